@@ -24,6 +24,7 @@ LAYERS = [
     ["row_weight"],
     ["weights"],
     ["_validation", "_threads", "_quadrature"],
+    ["_dates"],
     ["_typing", "exceptions"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
