@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skwic._dates import as_array
 from skwic._typing import Data
 
 
@@ -64,15 +65,15 @@ def column_position(column: Any, names: Sequence[Any] | None, n_columns: int) ->
     return list(names).index(column)
 
 
-def get_column(X: Data, column: Any) -> np.ndarray:
-    """Return one column of an array, list, sparse matrix or data frame."""
+def get_column(X: Data, column: Any) -> Data:
+    """Return one column of X; that of a data frame as a Series, with its time zone."""
     if not (sparse.issparse(X) or hasattr(X, "columns")):
-        X = np.asarray(X)
+        X = as_array(X)
         X = X.reshape(len(X), -1)
     position = column_position(column, getattr(X, "columns", None), X.shape[1])
     if sparse.issparse(X):
         return X.tocsr()[:, [position]].toarray().ravel()
-    return np.asarray(X.iloc[:, position] if hasattr(X, "iloc") else X[:, position])
+    return X.iloc[:, position] if hasattr(X, "iloc") else X[:, position]
 
 
 def count_rows(X: Data) -> int:

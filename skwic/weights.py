@@ -16,12 +16,12 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date
 from math import inf, nextafter
 from typing import Any
 
 import numpy as np
 
+from skwic._dates import days_since, is_temporal, read_dates, read_threshold
 from skwic._typing import BoolArray, Data, FloatArray, WeightCallable
 from skwic._validation import check_number, check_option, get_column
 from skwic.exceptions import WeightRegionWarning
@@ -119,7 +119,7 @@ class ClassWeight(WeightFunction):
 
     def __call__(self, X: Data, y: Data = None) -> FloatArray:
         """Return the weight of each row, shape (n_samples,)."""
-        labels = _target(self, y)
+        labels = np.asarray(_target(self, y)).ravel()
         weight = np.ones(len(labels))
         for label, factor in self.factors.items():
             weight[labels == label] = factor
@@ -127,7 +127,7 @@ class ClassWeight(WeightFunction):
 
     def check(self, X: Data, y: Data = None) -> None:
         """Refuse a label that y does not hold."""
-        labels = _target(self, y)
+        labels = np.asarray(_target(self, y)).ravel()
         for label in self.factors:
             if not np.any(labels == label):
                 raise ValueError(
@@ -174,21 +174,31 @@ class _Threshold(_Region):
 
     def __post_init__(self) -> None:
         check_number(self.factor, "factor", 0)
-        if not isinstance(self.threshold, str | date | np.datetime64):
+        if self._is_number:
             check_number(self.threshold, "threshold")
+        elif self.threshold != self.threshold:
+            raise ValueError("threshold must be a number or a date; got NaT.")
+
+    @property
+    def _is_number(self) -> bool:
+        return not (isinstance(self.threshold, str) or is_temporal(self.threshold))
 
     def _operands(self, X: Data, y: Data) -> tuple[np.ndarray, Any]:
-        values = _target(self, y) if self.column is None else get_column(X, self.column)
-        if values.dtype.kind == "M" and getattr(self.threshold, "tzinfo", None):
-            # NumPy's dates have no zone; those that had one are held in UTC.
-            in_utc = self.threshold.astimezone(UTC)
-            return values, np.datetime64(in_utc.replace(tzinfo=None))
-        if values.dtype.kind == "M":
-            return values, np.datetime64(self.threshold)
-        if isinstance(self.threshold, str) and hasattr(first := values[0], "tz"):
-            # Dates with a time zone arrive as pandas objects, which do not read text.
-            return values, type(first)(self.threshold, tz=first.tz)
-        return values, self.threshold
+        column = _target(self, y) if self.column is None else get_column(X, self.column)
+        values = read_dates(column).ravel()
+        is_dated = values.dtype.kind in "mM"
+        is_text = values.dtype.kind in "OUS" and isinstance(self.threshold, str)
+        if is_text or (self._is_number and not is_dated):
+            return values, self.threshold
+        if is_dated and not self._is_number:
+            threshold = read_threshold(self.threshold, column)
+            if threshold.dtype.kind == values.dtype.kind:
+                return days_since(values, threshold), 0
+        raise ValueError(
+            f"{self!r} cannot compare its threshold with values of type "
+            f"{values.dtype}. Use dates for both, durations for both, or numbers for "
+            "both."
+        )
 
 
 class Above(_Threshold):
@@ -196,8 +206,9 @@ class Above(_Threshold):
 
     Parameters
     ----------
-    threshold : float or date
-        The smallest value inside the region.
+    threshold : float, date or duration
+        The smallest value inside the region. A date may be text with the year first;
+        without a time zone it is on the column's own clock.
     factor : float, default=2
         The weight inside the region.
     column : int, str or None, default=None
@@ -214,9 +225,11 @@ class Above(_Threshold):
         return np.greater_equal(*self._operands(X, y))
 
     @property
-    def breaks(self) -> tuple[float, ...]:
+    def breaks(self) -> tuple[float, ...] | None:
         """The largest y outside the region, if the region is on y."""
-        return (nextafter(self.threshold, -inf),) if self.column is None else ()
+        if self.column is not None:
+            return ()
+        return (nextafter(self.threshold, -inf),) if self._is_number else None
 
 
 class Below(_Threshold):
@@ -224,8 +237,8 @@ class Below(_Threshold):
 
     Parameters
     ----------
-    threshold : float or date
-        The largest value inside the region.
+    threshold : float, date or duration
+        The largest value inside the region. A date is read as for `Above`.
     factor : float, default=2
         The weight inside the region.
     column : int, str or None, default=None
@@ -242,9 +255,11 @@ class Below(_Threshold):
         return np.less_equal(*self._operands(X, y))
 
     @property
-    def breaks(self) -> tuple[float, ...]:
+    def breaks(self) -> tuple[float, ...] | None:
         """The largest y inside the region, if the region is on y."""
-        return (float(self.threshold),) if self.column is None else ()
+        if self.column is not None:
+            return ()
+        return (float(self.threshold),) if self._is_number else None
 
 
 @dataclass(frozen=True)
@@ -287,9 +302,9 @@ class JointTail(_Region):
         return ()
 
 
-def _target(function: WeightFunction, y: Data) -> np.ndarray:
+def _target(function: WeightFunction, y: Data) -> Data:
     if y is None:
         raise ValueError(
             f"{function!r} reads y, but there is none. Pass y, or weight a column of X."
         )
-    return np.asarray(y).ravel()
+    return get_column(y, 0) if hasattr(y, "columns") and y.shape[1] == 1 else y
