@@ -1,15 +1,13 @@
 """The map from numbers or dates to the unit interval, without loss of precision."""
 
-from datetime import date, timedelta
-from operator import attrgetter
+from datetime import timedelta
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from skwic._dates import days_since, read_dates
 from skwic._typing import Data, FloatArray
 from skwic._validation import check_number
-
-_DAY = np.timedelta64(1, "D")
 
 
 class UnitScale(NamedTuple):
@@ -40,16 +38,17 @@ class UnitScale(NamedTuple):
 
 
 def as_coordinates(x: Data, name: str = "x", allow_missing: bool = False) -> np.ndarray:
-    """Return float64, int64, datetime64 or timedelta64 values; zones go to UTC."""
-    values = np.asarray(x)
+    """Return floats, integers, datetime64 or timedelta64 values; zones go to UTC."""
     try:
-        if values.dtype.kind == "O" and values.size:
-            values = _from_objects(x, values)
+        values = read_dates(x)
+        if values.dtype.kind == "O":
+            values = np.array(values.tolist())
         if values.dtype.kind == "c":
             raise ValueError("Complex data not supported")
-        if values.dtype.kind not in "mM":
-            exact = values.dtype.kind in "iu"
-            values = values.astype(np.int64 if exact else np.float64, copy=False)
+        if values.dtype.kind not in "mMiu":
+            values = values.astype(np.float64, copy=False)
+        elif values.dtype.kind in "iu" and values.max(initial=0) < 2**63:
+            values = values.astype(np.int64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"{name} must hold numbers or dates, none missing: {error}"
@@ -57,26 +56,6 @@ def as_coordinates(x: Data, name: str = "x", allow_missing: bool = False) -> np.
     if not (allow_missing or np.isfinite(values).all()):
         raise ValueError(f"{name} holds NaN, NaT or infinity. Drop those points.")
     return values
-
-
-def _from_objects(x: Data, values: np.ndarray) -> np.ndarray:
-    if isinstance(values.flat[0], date):
-        # pandas converts its own zoned columns at once, and keeps their nanoseconds.
-        is_zoned = getattr(getattr(x, "dtype", None), "tz", None) is not None
-        if is_zoned:
-            return np.asarray(x, dtype=f"datetime64[{x.dtype.unit}]")
-        return np.vectorize(_naive, otypes=["datetime64[us]"])(values)
-    if hasattr(values.flat[0], "start_time"):  # A pandas Period.
-        return np.vectorize(attrgetter("start_time"), ["datetime64[us]"])(values)
-    if isinstance(values.flat[0], timedelta):
-        return values.astype("timedelta64[us]")
-    return np.array(values.tolist())
-
-
-def _naive(moment: Any) -> Any:
-    if getattr(moment, "tzinfo", None) is None:
-        return moment
-    return moment.replace(tzinfo=None) - moment.utcoffset()
 
 
 def elapsed(x: np.ndarray, origin: Any) -> FloatArray:
@@ -87,14 +66,14 @@ def elapsed(x: np.ndarray, origin: Any) -> FloatArray:
             f"The fit saw values of type {np.asarray(origin).dtype}, but these are "
             f"{x.dtype}. Use dates for both, or numbers for both."
         )
-    difference = x - origin
-    if difference.dtype.kind != "m":
-        return difference.astype(np.float64, copy=False)
-    if np.datetime_data(difference.dtype)[0] in "YM":
-        # Months have no fixed length, so count the days of the calendar.
-        unit = f"{x.dtype.kind}8[D]"
-        difference = x.astype(unit) - origin.astype(unit)
-    return difference / _DAY
+    if x.dtype.kind in "mM":
+        return days_since(x, origin)
+    if "f" in kinds:
+        return x - origin
+    # In halves, since the difference of two integer stamps can overflow.
+    high = (x >> 32).astype(np.float64) - (origin >> 32)
+    low = (x & 0xFFFFFFFF).astype(np.float64) - (origin & 0xFFFFFFFF)
+    return high * 2**32 + low
 
 
 def as_length(length: Any, x: np.ndarray, name: str) -> float:
@@ -105,5 +84,5 @@ def as_length(length: Any, x: np.ndarray, name: str) -> float:
                 f"{name} must be a duration, such as datetime.timedelta(days=365.25), "
                 f"since x holds dates; got {length!r}."
             )
-        length = np.timedelta64(length).astype("timedelta64[us]") / _DAY
+        length = float(days_since(read_dates(length), np.timedelta64(0, "s")))
     return check_number(length, name, 0, strict=True)

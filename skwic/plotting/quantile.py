@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
+from skwic._dates import read_dates
 from skwic._typing import Data
 from skwic._validation import check_number
 from skwic.bases.scale import as_coordinates
@@ -147,7 +148,8 @@ class QuantileFitDisplay:
         """
         self.ax_ = ax = get_axes(ax)
         self.figure_ = ax.figure
-        time, y, fitted = map(np.asarray, (self.time, self.y_true, self.y_pred))
+        time = read_dates(self.time)
+        y, fitted = np.asarray(self.y_true), np.asarray(self.y_pred)
         side, sign = ("Above", 1) if self.quantile >= 0.5 else ("Below", -1)
         # A fit passes through some training rows, up to rounding.
         rounding = 1e-9 * np.ptp(y) + 1e-14 * np.abs(y).max()
@@ -172,8 +174,6 @@ class QuantileFitDisplay:
 
 def _time_of(y: Data) -> np.ndarray:
     """Return the dates or numbers of a pandas index, or else the rows' positions."""
-    if hasattr(y, "iloc"):
-        index = y.index.to_timestamp() if hasattr(y.index, "to_timestamp") else y.index
-        if index.dtype.kind in "Mif":
-            return as_coordinates(index, "The index of y")
+    if hasattr(y, "iloc") and (time := read_dates(y.index)).dtype.kind in "Mif":
+        return as_coordinates(time, "The index of y")
     return np.arange(len(y))

@@ -181,7 +181,10 @@ class SplineTermsDisplay:
         line.set(**style)
         if curve.is_categorical:
             band = ax.vlines(x, low, high, color=line.get_color())
-            _axes.label_ticks(ax.xaxis, curve.grid.tolist())
+            levels = curve.grid
+            if levels.dtype.kind == "M":
+                levels = np.datetime_as_string(levels, "auto")
+            _axes.label_ticks(ax.xaxis, levels.tolist())
             ax.set_xlim(-0.5, len(x) - 0.5)
         else:
             band = ax.fill_between(
@@ -240,9 +243,7 @@ def _curves(
     curves = []
     for j in (column_position(feature, names, len(columns)) for feature in features):
         x, levels = columns[j], getattr(function.terms[j], "levels", None)
-        grid = (
-            x.min() + np.ptp(x) * np.linspace(0, 1, 500) if levels is None else levels
-        )
+        grid = _grid(x) if levels is None else levels
         curve = TermCurve(
             name=f"x{j}" if names is None else names[j],
             edf=model.term_edf_[j],
@@ -255,6 +256,16 @@ def _curves(
         )
         curves.append(curve)
     return curves
+
+
+def _grid(x: np.ndarray, size: int = 500) -> np.ndarray:
+    """Return evenly spaced points over the range of x."""
+    if x.dtype.kind not in "mM":
+        return np.linspace(x.min(), x.max(), size)
+    # Whole days would draw a staircase, and only Python's integers cannot overflow.
+    dtype = np.result_type(x.dtype, f"{x.dtype.kind}8[s]")
+    low, high = (int(end.astype(dtype).view(np.int64)) for end in (x.min(), x.max()))
+    return np.array([low + (high - low) * k // (size - 1) for k in range(size)], dtype)
 
 
 def _ranges(x: np.ndarray, favoured: BoolArray) -> list[tuple[Any, Any]]:

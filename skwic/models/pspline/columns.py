@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skwic._dates import as_array, common_type
 from skwic._typing import BoolArray, Data
 from skwic._validation import column_position, count_rows
 from skwic.bases.bspline import BSplineBasis
@@ -68,8 +69,8 @@ def as_table(X: Data, has_categories: bool) -> Data:
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f"
     if (is_plain or hasattr(X, "columns")) and min(X.shape) > 0:
         return X
-    if isinstance(X, list | tuple) and has_categories:
-        X = np.array(X, dtype=object)
+    if isinstance(X, list | tuple):
+        X = np.array(X, dtype=object) if has_categories else as_array(X)
     return check_array(X, dtype=None, ensure_all_finite=False)
 
 
@@ -99,10 +100,14 @@ def read_new_columns(model: Any, X: Data) -> list[np.ndarray]:
     """Return the columns of X as the terms of a fitted model take them."""
     check_is_fitted(model, "function_")
     terms = enumerate(model.function_.terms)
-    categorical = {j for j, term in terms if isinstance(term, CategoricalTerm)}
+    categorical = {j: t.levels for j, t in terms if isinstance(t, CategoricalTerm)}
     table = as_table(X, bool(categorical))
     validate_data(model, table, skip_check_array=True, reset=False)
-    return read_columns(model, table, categorical)
+    columns = read_columns(model, table, set(categorical))
+    for j, levels in categorical.items():
+        if levels.dtype.kind == columns[j].dtype.kind == "M":
+            columns[j] = columns[j].astype(common_type([levels, columns[j]]))
+    return columns
 
 
 def _as_numbers(column: Data, name: str) -> np.ndarray:
