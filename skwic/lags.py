@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.utils import check_array
 
+from skwic._dates import read_dates, split_seconds, zones_of
 from skwic._typing import BoolArray, Data, FloatArray
 from skwic._validation import check_integer
 
@@ -88,13 +89,13 @@ def make_lags(
 
 def latest_lags(series: Data, n_lags: int, freq: Any = None) -> FloatArray:
     """Return the last `n_lags` values of a series, most recent first."""
-    if not (hasattr(series, "iloc") and _is_dated(series.index)):
+    if not _is_dated(series):
         freq = None
     elif freq is None and n_lags < 2:
         freq = "rows"
     elif freq is None:
         # Only gaps among the lags matter, but it takes three dates to see a step.
-        series = series.sort_index().iloc[-max(n_lags, 3) :]
+        series = _with_timestamps(series).sort_index().iloc[-max(n_lags, 3) :]
     lags = _read_series(series, freq)[0][::-1][:n_lags]
     if len(lags) < n_lags or np.isnan(lags).any():
         raise ValueError(
@@ -112,8 +113,7 @@ def count_exog(names: Sequence[str]) -> int:
 
 def _read_series(series: Data, freq: Any = None) -> tuple[FloatArray, Any]:
     """Return the values at even steps with NaN for gaps, and their pandas index."""
-    is_pandas = hasattr(series, "iloc")
-    if is_pandas and _is_dated(series.index):
+    if _is_dated(series):
         series = _on_even_dates(series, freq)
     elif freq is not None and freq != "rows":
         raise ValueError(
@@ -126,22 +126,25 @@ def _read_series(series: Data, freq: Any = None) -> tuple[FloatArray, Any]:
             f"series must hold one value per time, but has {values.shape[1]} columns. "
             "Pass one, and the others as exog."
         )
-    return values[:, 0], series.index if is_pandas else None
+    return values[:, 0], series.index if hasattr(series, "iloc") else None
 
 
-def _is_dated(index: Any) -> bool:
-    return index.inferred_type in ("datetime64", "datetime", "date", "period") or (
-        index.dtype.kind == "m"
-    )
+def _is_dated(data: Data) -> bool:
+    return hasattr(data, "iloc") and read_dates(data.index).dtype.kind in "mM"
 
 
 def _with_timestamps(data: Data) -> Data:
-    """Replace an index of Python dates by one that pandas can step through."""
+    """Replace an index of Python or Arrow dates by one that pandas can step through."""
     import pandas as pd
 
-    if data.index.inferred_type in ("datetime", "date"):
-        return data.set_axis(pd.DatetimeIndex(data.index))
-    return data
+    if hasattr(data.index, "freq") or not _is_dated(data):
+        return data
+    if data.index.inferred_type == "period":
+        return data.set_axis(pd.PeriodIndex(data.index))
+    index = pd.Index(read_dates(data.index), name=data.index.name)
+    if zones := zones_of(data.index):
+        index = index.tz_localize("UTC").tz_convert("UTC" if zones[1:] else zones[0])
+    return data.set_axis(index)
 
 
 def _on_even_dates(series: Data, freq: Any) -> Data:
@@ -158,8 +161,7 @@ def _on_even_dates(series: Data, freq: Any) -> Data:
     if freq == "rows" or len(dates) < 2:
         return series
     if isinstance(dates, pd.PeriodIndex):
-        grid = pd.period_range(dates[0], dates[-1], freq=dates.freq, name=dates.name)
-        is_even = len(grid) == len(dates)
+        is_even = len(pd.period_range(dates[0], dates[-1])) == len(dates)
     else:
         is_even = len(dates) == 2 or dates.freq or type(dates)(dates, freq="infer").freq
     if freq is None:
@@ -170,14 +172,34 @@ def _on_even_dates(series: Data, freq: Any) -> Data:
                 "freq='rows' to take the rows as they come."
             )
         return series
-    if not isinstance(dates, pd.PeriodIndex):
-        grid = series.asfreq(freq).index
+    if isinstance(dates, pd.PeriodIndex):
+        grid = _period_grid(dates, freq)
+    else:
+        steps = pd.timedelta_range if dates.dtype.kind == "m" else pd.date_range
+        grid = steps(dates[0], dates[-1], freq=freq, name=dates.name, unit=dates.unit)
     if len(stray := dates.difference(grid)):
         raise ValueError(
             f"The date {stray[0]} does not fall on freq={freq!r}. Name the step that "
             "the dates follow, or resample the series first."
         )
     return series.reindex(grid)
+
+
+def _period_grid(periods: Any, freq: Any) -> Any:
+    """Return the periods in which the steps of `freq` fall."""
+    import pandas as pd
+
+    try:
+        freq = pd.tseries.frequencies.to_offset(freq)
+    except ValueError:  # Periods have their own names for steps, as "M" for "ME".
+        freq = pd.PeriodDtype(freq).freq
+    steps = pd.date_range(periods[0].start_time, periods[-1].end_time, freq=freq)
+    grid = steps.to_period(periods.freq).rename(periods.name)
+    if grid.has_duplicates:
+        raise ValueError(
+            f"freq is shorter than the periods of series. Use freq={periods.freqstr!r}."
+        )
+    return grid
 
 
 def _read_exog(exog: Data, series: Data, dates: Any, n_times: int) -> FloatArray:
@@ -196,6 +218,7 @@ def _read_exog(exog: Data, series: Data, dates: Any, n_times: int) -> FloatArray
         return values
     else:
         source = _with_timestamps(series).index
+    source, dates = _comparable(source, dates)
     if source.equals(dates):
         return values
     if source.has_duplicates or (position := source.get_indexer(dates)).max() < 0:
@@ -204,6 +227,25 @@ def _read_exog(exog: Data, series: Data, dates: Any, n_times: int) -> FloatArray
             "Index both alike, or pass exog as an array to match rows by position."
         )
     return np.where(position[:, None] < 0, np.nan, values[position])
+
+
+def _comparable(source: Any, dates: Any) -> tuple[Any, Any]:
+    """Return two indexes in a form whose labels are equal where their dates are."""
+    import pandas as pd
+
+    if source.dtype == dates.dtype:
+        return source, dates
+    first, second = read_dates(source), read_dates(dates)
+    are_periods = source.inferred_type == dates.inferred_type == "period"
+    if are_periods or not first.dtype.kind == second.dtype.kind == "M":
+        return source, dates
+    if bool(zones_of(source)) != bool(zones_of(dates)):
+        raise ValueError(
+            "Only one of series and exog has a time zone. Give the other one too, "
+            "with tz_localize."
+        )
+    as_index = pd.MultiIndex.from_arrays
+    return as_index(split_seconds(first)), as_index(split_seconds(second))
 
 
 def _as_columns(data: Data, name: str) -> FloatArray:
