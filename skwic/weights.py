@@ -14,8 +14,8 @@ array([3., 1., 5.])
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from math import inf, nextafter
 from typing import Any
 
@@ -199,6 +199,21 @@ class _Threshold(_Region):
             f"{values.dtype}. Use dates for both, durations for both, or numbers for "
             "both."
         )
+
+
+def on_clock_of(columns: Iterable[Data], function: WeightCallable) -> WeightCallable:
+    """Return the function for these columns of dates once they are plain datetime64."""
+    if isinstance(function, Product):
+        return Product(tuple(on_clock_of(columns, f) for f in function.factors))
+    if not isinstance(function, _Threshold) or function._is_number:
+        return function
+    found = [read_threshold(function.threshold, c) for c in columns if len(c)]
+    if any(threshold != found[0] for threshold in found):
+        raise ValueError(
+            f"{function!r} means different moments in different series. Give the "
+            "threshold a time zone, or all series the same type of dates."
+        )
+    return replace(function, threshold=found[0]) if found else function
 
 
 class Above(_Threshold):

@@ -223,6 +223,25 @@ def test_batches_equal_those_on_days(dates, hold):
         assert_allclose(result.predict(dates.as_unit("s")), expected)
 
 
+@every_case
+def test_a_batch_reads_a_threshold_on_the_clock_of_x(dates, hold):
+    text = "1900" if dates is CENTURIES else "20210201"
+    expected = smooth_batch(
+        dates, [Y], alpha=1.0, sample_weight=1 + 8 * (dates >= text)
+    )
+    weight = Above(text, 9, column=0)
+    for x in hold(dates), [hold(dates)]:
+        result = smooth_batch(x, [Y], alpha=1.0, sample_weight=weight)
+        assert_allclose(result.fitted, expected.fitted)
+
+
+def test_a_batch_may_mix_nanoseconds_with_dates_outside_their_range():
+    far = np.datetime64("1500-01-01") + np.arange(N)
+    result = smooth_batch([CENTURIES, far], [Y, Y])
+    assert_allclose(result.predict(far)[1], result.fitted[1])
+    assert_allclose(result.predict([CENTURIES, far]), result.fitted)
+
+
 @every_index
 def test_lags_equal_shifting_in_pandas(dates, hold):
     freq = "8YS" if dates is CENTURIES else dates.freqstr

@@ -20,6 +20,7 @@ from skwic.batch.settings import (
 )
 from skwic.batch.sources import ListSource, TableSource, open_source
 from skwic.paths.smoothing import is_spectral
+from skwic.weights import on_clock_of
 
 # Points in a chunk, where series are fitted by a decomposition and by Newton's method.
 # The first is past the 4 MB from which NumPy asks for large pages. They do not depend
@@ -124,7 +125,10 @@ def smooth_batch(
         check_functions(weight_function, sample_weight),
     )
     source = open_source(x, Y, None if callable(sample_weight) else sample_weight, out)
-    results = _smooth_chunks(source, settings, n_jobs)
+    # Chunks hold dates without their zone or period, which thresholds depend on.
+    given = x if isinstance(source, ListSource) or hasattr(x, "schema") else [x]
+    functions = {name: on_clock_of(given, f) for name, f in settings.functions.items()}
+    results = _smooth_chunks(source, settings._replace(functions=functions), n_jobs)
     if progress:
         results = _with_progress(results, source.n_series)
     columns, curves = blank_columns(source.n_series), []

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from skwic._dates import common_type
 from skwic._typing import Data, FloatArray, IntArray
 from skwic.bases.scale import as_coordinates
 from skwic.row_weight import check_some_weight
@@ -149,7 +150,9 @@ def pad(series: Sequence[np.ndarray], fill: float | None = None) -> np.ndarray:
     lengths = np.array([len(values) for values in series])[:, None]
     if not lengths.any():
         return np.empty((len(series), 0))
-    flat = np.concatenate([values for values in series if len(values)])
+    filled = [values for values in series if len(values)]
+    is_dated = any(values.dtype.kind in "mM" for values in filled)
+    flat = np.concatenate(filled, dtype=common_type(filled) if is_dated else None)
     steps = np.arange(lengths.max())
     padded = flat[lengths.cumsum(axis=0) - lengths + np.minimum(steps, lengths - 1)]
     return padded if fill is None else np.where(steps < lengths, padded, fill)
