@@ -7,11 +7,13 @@ from scipy import sparse
 
 from skwic._typing import FloatArray
 from skwic.exceptions import CriterionUnavailableError
-from skwic.solvers.hessian import MAX_COEFFICIENTS
+from skwic.solvers.hessian import MANY_OUTPUTS, MAX_COEFFICIENTS
 
 _ALWAYS_FACTORIZED = 1500
 # Cubed sizes per stored entry at which factorizing takes thrice the time of five folds.
 _FOLD_COST = 3e4
+# The size at which one fit of many classes takes about as long as five folds.
+_MAX_WITH_MANY_OUTPUTS = 750
 
 
 def check_size(X: Any, n_outputs: int = 1) -> None:
@@ -21,6 +23,11 @@ def check_size(X: Any, n_outputs: int = 1) -> None:
         raise CriterionUnavailableError(
             f"the problem has {size} free coefficients, more than the "
             f"{MAX_COEFFICIENTS} that can be factorized"
+        )
+    if n_outputs > MANY_OUTPUTS and size > _MAX_WITH_MANY_OUTPUTS:
+        raise CriterionUnavailableError(
+            "there are so many classes that folds are faster than factorizing for "
+            f"{size} coefficients"
         )
     # A factorization is dense, and folds of an iterative solver cost only the entries.
     work = sparse.issparse(X) and X.nnz + X.shape[1] * n_outputs

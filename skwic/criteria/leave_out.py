@@ -8,12 +8,14 @@ from skwic._typing import FloatArray, IntArray
 from skwic.criteria.focus import CriterionValue, Focus
 from skwic.exceptions import CriterionUnavailableError
 from skwic.fit import Fit
-from skwic.parts.expansion import Dispersion, Expansion
+from skwic.parts.expansion import Block, Dispersion, Expansion, Products
 
 # A leverage of 1 means that nothing else predicts the row; keep its step finite.
 _LEAST_SUPPORT = 1e-12
 # Entries of the whitened design that are held at a time.
 _BLOCK_SIZE = 2**20
+# The share of a unit's squared force that conjugate gradients may leave unbalanced.
+_TOLERANCE, _MAX_ITER = 1e-16, 200
 
 
 def require_expansion(fit: Fit) -> Expansion:
@@ -59,6 +61,14 @@ def leave_out_shift(
     expansion: Expansion, weight: FloatArray, groups: IntArray | None
 ) -> FloatArray:
     """Return ``(I - Q V C)⁻¹ Q V g``, with Q, C and g taken over each row or group."""
+    if (products := expansion.products) is not None:
+        shift = np.empty_like(expansion.predictor)
+        for block in products.blocks(groups):
+            rows = block.rows
+            shift[rows] = _block_shift(
+                products, block, weight[rows, None], expansion.gradient[rows]
+            )
+        return shift
     if groups is not None:
         return _group_shift(expansion, weight, groups)
     if expansion.predictor.ndim == 1:
@@ -75,35 +85,77 @@ def _undo_leverage(leverage: FloatArray, push: FloatArray) -> FloatArray:
     return np.linalg.solve(identity - leverage, push)
 
 
-def weighted_terms(
+def _block_shift(
+    products: Products, block: Block, weight: FloatArray, gradient: FloatArray
+) -> FloatArray:
+    """Return Qf with ``(I - V C Q) f = V g``, by conjugate gradients in each unit.
+
+    The matrix is symmetric in the inner product that Q defines, and is near I unless
+    the leverage is high, so a few steps are enough.
+    """
+    rows, shift = block.rows.ravel(), np.zeros_like(gradient)
+    force = residual = weight * gradient
+    move = block.reach(force)
+    error = start = _unit_product(residual, move)
+    for _ in range(_MAX_ITER):
+        if not (is_open := error > _TOLERANCE * np.abs(start)).any():
+            break
+        bent = products.bend(rows, move.reshape(len(rows), -1)).reshape(move.shape)
+        change = force - weight * bent
+        support = np.maximum(_unit_product(change, move), _LEAST_SUPPORT * error)
+        length = np.divide(error, support, out=np.zeros_like(error), where=is_open)
+        shift += length * move
+        residual = residual - length * change
+        reached, previous = block.reach(residual), error
+        error = _unit_product(residual, reached)
+        kept = np.divide(error, previous, out=np.zeros_like(error), where=is_open)
+        force, move = residual + kept * force, reached + kept * move
+    return shift
+
+
+def _unit_product(left: FloatArray, right: FloatArray) -> FloatArray:
+    return np.einsum("gmk,gmk->g", left, right)[:, None, None]
+
+
+def weighted_gradient(expansion: Expansion, weight: FloatArray) -> FloatArray:
+    """Return the weighted gradients, shape (n, K); K may be 1."""
+    return weight[:, None] * expansion.gradient.reshape(len(weight), -1)
+
+
+def _weighted_terms(
     expansion: Expansion, weight: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """Return the weighted gradients (n, K) and curvatures (n, K, K); K may be 1."""
-    gradient = expansion.gradient.reshape(len(weight), -1)
+    """Return the weighted gradients (n, K) and curvatures (n, K, K)."""
+    gradient = weighted_gradient(expansion, weight)
     curvature = expansion.curvature.reshape(*gradient.shape, -1)
-    return weight[:, None] * gradient, weight[:, None, None] * curvature
+    return gradient, weight[:, None, None] * curvature
+
+
+def equal_groups(groups: IntArray, row_size: int) -> Iterator[IntArray]:
+    """Yield the rows (G, m) of groups of equal size, for `row_size` entries a row."""
+    order = np.argsort(groups, kind="stable")
+    sizes = np.bincount(groups)[groups[order]]
+    for size in np.unique(sizes):
+        members = order[sizes == size].reshape(-1, size)
+        n_groups = max(1, _BLOCK_SIZE // (size * max(1, row_size)))
+        for start in range(0, len(members), n_groups):
+            yield members[start : start + n_groups]
 
 
 def group_blocks(
     expansion: Expansion, groups: IntArray
 ) -> Iterator[tuple[IntArray, FloatArray]]:
     """Yield the rows (G, m) of some groups of equal size, and Z as (G, m, K, p)."""
-    order = np.argsort(groups, kind="stable")
-    sizes = np.bincount(groups)[groups[order]]
     one_row = expansion.whitened(slice(1))
-    for size in np.unique(sizes):
-        members = order[sizes == size].reshape(-1, size)
-        n_groups = max(1, _BLOCK_SIZE // (size * max(1, one_row.size)))
-        for start in range(0, len(members), n_groups):
-            rows = members[start : start + n_groups]
-            shape = (*rows.shape, expansion.predictor[0].size, one_row.shape[-1])
-            yield rows, expansion.whitened(rows.ravel()).reshape(shape)
+    for rows in equal_groups(groups, one_row.size):
+        shape = (*rows.shape, expansion.predictor[0].size, one_row.shape[-1])
+        yield rows, expansion.whitened(rows.ravel()).reshape(shape)
 
 
 def _group_shift(
     expansion: Expansion, weight: FloatArray, groups: IntArray
 ) -> FloatArray:
-    gradient, curvature = weighted_terms(expansion, weight)
+    gradient, curvature = _weighted_terms(expansion, weight)
     shift = np.empty_like(gradient)
     for rows, whitened in group_blocks(expansion, groups):
         shape = (len(rows), gradient[rows[0]].size, whitened.shape[-1])
@@ -123,7 +175,13 @@ def _shift_of_mean(
     expansion: Expansion, weight: FloatArray, groups: IntArray | None, shift: FloatArray
 ) -> FloatArray:
     """Return how far each row's removal moves the weighted mean of all predictors."""
-    gradient, curvature = weighted_terms(expansion, weight)
+    if (products := expansion.products) is not None:
+        force = weight[:, None] * (
+            expansion.gradient + products.bend(slice(None), shift)
+        )
+        moved = products.mean_response(weight, force)
+        return np.transpose([_group_total(column, groups) for column in moved.T])
+    gradient, curvature = _weighted_terms(expansion, weight)
     force = gradient + np.einsum("ikl,il->ik", curvature, shift.reshape(gradient.shape))
     moved = np.empty_like(force)
     for k, unit in enumerate(np.eye(force.shape[1])):

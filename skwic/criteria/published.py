@@ -4,7 +4,7 @@ import numpy as np
 
 from skwic._typing import FloatArray
 from skwic.criteria.focus import CriterionValue, Focus
-from skwic.criteria.leave_out import group_blocks, require_expansion, weighted_terms
+from skwic.criteria.leave_out import group_blocks, require_expansion, weighted_gradient
 from skwic.criteria.sparsity import published_trace
 from skwic.fit import Fit
 from skwic.parts.expansion import Dispersion, Expansion
@@ -28,8 +28,8 @@ def trace(fit: Fit, focus: Focus) -> float:
     if fit.vertex is not None:
         return published_trace(fit, focus)
     expansion = require_expansion(fit)
-    force, _ = weighted_terms(expansion, fit.weight)
-    gain, _ = weighted_terms(expansion, focus.weight)
+    force = weighted_gradient(expansion, fit.weight)
+    gain = weighted_gradient(expansion, focus.weight)
     # At the optimum the penalty balances the total force; each unit bears its share.
     pull = expansion.response(force.reshape(expansion.predictor.shape))
     pull = pull.reshape(force.shape)
@@ -46,6 +46,9 @@ def trace(fit: Fit, focus: Focus) -> float:
 def _own_influence(
     expansion: Expansion, gain: FloatArray, force: FloatArray, focus: Focus
 ) -> float:
+    if expansion.products is not None:
+        blocks = expansion.products.blocks(focus.groups)
+        return sum(float(np.vdot(gain[r], reach(force[r]))) for r, reach in blocks)
     if focus.groups is None:
         influence = expansion.influence.reshape(*force.shape, -1)
         return np.einsum("ik,ikl,il->", gain, influence, force)

@@ -10,11 +10,14 @@ from skwic.row_weight import RowWeight
 
 
 class Terms(NamedTuple):
-    """A loss and its first two derivatives in the predictor, row by row."""
+    """A loss and its first two derivatives in the predictor, row by row.
+
+    A softmax's curvature is a `SoftmaxCurvature`; all else is an array.
+    """
 
     value: FloatArray
     gradient: FloatArray
-    curvature: FloatArray
+    curvature: Any
 
 
 class Loss(ABC):

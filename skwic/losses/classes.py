@@ -8,6 +8,7 @@ from scipy.special import expit, log_softmax, logit, softmax
 
 from skwic._typing import FloatArray, IntArray
 from skwic.losses.base import Loss, Terms, bounded_exp
+from skwic.losses.softmax import SoftmaxCurvature
 from skwic.row_weight import RowWeight
 
 
@@ -71,27 +72,38 @@ class MultinomialLoss(ClassLoss):
         super().__init__(y, classes)
         self.contrasts = helmert(len(classes)) if contrasts is None else contrasts
         self.predictor_shape = (len(self.contrasts),)
-        self._observed = (y, np.arange(len(y)))
+        # Where each row's class lies in a flattened (n_classes, n) array.
+        self._observed = len(y) * y.astype(np.intp) + np.arange(len(y))
+        self._ones = np.ones(len(y))
 
     def terms(self, predictor: FloatArray) -> Terms:
-        value, probability = self._softmax(predictor)
-        contrasts = self.contrasts.T
-        mean = probability.T @ contrasts
-        squares = contrasts[:, :, None] * contrasts[:, None, :]
-        curvature = np.tensordot(probability.T, squares, 1)
-        curvature -= np.einsum("ik,il->ikl", mean, mean)
-        return Terms(value, mean - contrasts[self.y], curvature)
+        value, odds, right, wrong = self._odds(predictor)
+        share = 1 / (right + wrong)
+        odds *= share
+        odds.ravel()[self._observed] = -wrong * share
+        gradient = odds.T @ self.contrasts.T
+        odds.ravel()[self._observed] = right * share
+        return Terms(
+            value, gradient, SoftmaxCurvature(odds.T, self.contrasts, self._ones)
+        )
 
     def value(self, predictor: FloatArray) -> FloatArray:
-        return self._softmax(predictor)[0]
+        return self._odds(predictor)[0]
 
-    def _softmax(self, predictor: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def _odds(self, predictor: FloatArray) -> tuple[FloatArray, ...]:
+        """Return the loss, and the odds of each wrong class, the right, and any wrong.
+
+        With right and wrong kept apart, no step cancels in the tails.
+        """
         # Classes run down the first axis, where NumPy reduces fastest.
-        logits = self.contrasts.T @ predictor.T
+        logits = np.ascontiguousarray(self.contrasts.T @ predictor.T)
         logits -= logits.max(axis=0)
-        odds = np.exp(logits)
-        total = odds.sum(axis=0)
-        return np.log(total) - logits[self._observed], odds / total
+        observed = logits.take(self._observed)
+        odds = np.exp(logits, out=logits)
+        right = odds.take(self._observed)
+        odds.ravel()[self._observed] = 0.0
+        wrong = odds.sum(axis=0)
+        return np.log1p(right - 1 + wrong) - observed, odds, right, wrong
 
     def mean(self, predictor: FloatArray) -> FloatArray:
         return class_probability(self.decision(predictor))

@@ -13,7 +13,8 @@ from skwic._validation import check_number, check_option, column_position
 from skwic.losses.classes import ClassLoss, class_loss
 from skwic.models.base import PathModel
 from skwic.models.classifier import WeightedClassifierMixin
-from skwic.paths.glm import GLMFit
+from skwic.paths.glm import GLMFit, too_many_coefficients
+from skwic.solvers.hessian import MANY_OUTPUTS, max_coefficients
 from skwic.solvers.penalty_path import RidgePath
 
 
@@ -98,6 +99,10 @@ class WeightedLogistic(WeightedClassifierMixin, PathModel):
         positions = self._positions()
         loss = class_loss(targets.codes, self.classes_)
         used = matrix if self.columns is None else matrix[:, positions]
+        if len(candidates) > 1:
+            _check_path_size(
+                min(used.shape) + self.fit_intercept, len(self.classes_) - 1
+            )
         path = RidgePath(used, loss, targets.weight, bool(self.fit_intercept))
 
         def finish(model: Self, fit: GLMFit) -> Self:
@@ -168,3 +173,9 @@ class WeightedLogistic(WeightedClassifierMixin, PathModel):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _check_path_size(n_columns: int, n_outputs: int) -> None:
+    """Refuse now, since with many classes even the first fit of a search is costly."""
+    if n_outputs > MANY_OUTPUTS and n_columns * n_outputs > max_coefficients(n_outputs):
+        raise too_many_coefficients(n_outputs)

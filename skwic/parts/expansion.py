@@ -1,7 +1,8 @@
 """The part of a fit whose loss is smooth in a per-row predictor."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from skwic._typing import FloatArray, IntArray
 
@@ -33,6 +34,37 @@ class Dispersion(ABC):
         """Return each row's loss under the dispersion that `mean` implies."""
 
 
+class Block(NamedTuple):
+    """G units of m rows each, and how the rows of a unit move each other.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (G, m)
+        The rows of each unit.
+    reach : callable
+        Turns forces (G, m, K) into Jᵢ H⁻¹ Σⱼ Jⱼ′ forceⱼ, with j in the unit of i.
+    """
+
+    rows: IntArray
+    reach: Callable[[FloatArray], FloatArray]
+
+
+class Products(ABC):
+    """What the criteria need of an expansion's matrices, without the matrices."""
+
+    @abstractmethod
+    def bend(self, rows: IntArray | slice, vectors: FloatArray) -> FloatArray:
+        """Return the curvatures of m rows times their vectors, shape (m, K)."""
+
+    @abstractmethod
+    def blocks(self, groups: IntArray | None) -> Iterator[Block]:
+        """Yield blocks that cover the groups, or else the rows."""
+
+    @abstractmethod
+    def mean_response(self, weight: FloatArray, force: FloatArray) -> FloatArray:
+        """Return J̄ H⁻¹ Jᵢ′ forceᵢ, where J̄ is the weighted mean Jacobian."""
+
+
 class Expansion(ABC):
     """Each row's loss to second order, and how far the row moves the fit.
 
@@ -52,6 +84,8 @@ class Expansion(ABC):
         Jᵢ H⁻¹ Jᵢ′.
     dispersion : Dispersion or None
         The likelihood's estimated scale. All else holds it at its fitted value.
+    products : Products or None
+        Set where the matrices are too large to hold. Criteria then never read them.
     """
 
     predictor: FloatArray
@@ -59,6 +93,7 @@ class Expansion(ABC):
     curvature: FloatArray
     influence: FloatArray
     dispersion: Dispersion | None = None
+    products: Products | None = None
 
     @abstractmethod
     def loss_at(self, predictor: FloatArray) -> FloatArray:

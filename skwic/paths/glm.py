@@ -11,14 +11,24 @@ from skwic.exceptions import CriterionUnavailableError
 from skwic.fit import Fit, LossKey
 from skwic.losses.classes import (
     ClassLoss,
+    MultinomialLoss,
     class_log_probability,
     class_probability,
     likeliest_class,
 )
 from skwic.parts.expansion import Dispersion, Expansion
+from skwic.paths.softmax import BLOCK_SIZE, SoftmaxProducts
 from skwic.row_weight import RowWeight
-from skwic.solvers.hessian import MAX_COEFFICIENTS, FactorizedHessian
+from skwic.solvers.hessian import MANY_OUTPUTS, FactorizedHessian, max_coefficients
 from skwic.solvers.newton import Point, Problem, Solution
+
+
+def too_many_coefficients(n_outputs: int) -> CriterionUnavailableError:
+    """Return the refusal for a model whose Hessian is not factorized."""
+    return CriterionUnavailableError(
+        f"the model has more than {max_coefficients(n_outputs)} coefficients, too many "
+        "to factorize" + " with so many classes" * (n_outputs > MANY_OUTPUTS)
+    )
 
 
 class GLMDispersion(Dispersion):
@@ -46,23 +56,20 @@ class GLMExpansion(Expansion):
         self._problem, self._hessian, self._scale = fit.problem, hessian, fit.scale
         point = fit.solution.point
         self.predictor, self.dispersion = point.predictor, fit.dispersion
-        self.gradient, self.curvature = point.terms.gradient, point.terms.curvature
-        self.influence = self._unscaled_influence()
-        if self.dispersion is not None:
-            self.gradient = self.gradient / self._scale
-            self.curvature = self.curvature / self._scale
-            self.influence *= self._scale
+        self._terms, self.gradient = point.terms, point.terms.gradient / self._scale
 
-    def _unscaled_influence(self) -> FloatArray:
-        design = self._problem.design
-        if self.predictor.ndim == 1:
-            return design.squared_norms(self._hessian.root)
-        size = self.predictor.shape[1]
-        j, k = np.triu_indices(size)
-        inverse = self._hessian.inverse.reshape(design.shape[1], size, -1, size)
-        position = np.empty((size, size), dtype=int)
-        position[j, k] = position[k, j] = np.arange(len(j))
-        return design.quadratics(inverse[:, j, :, k]).take(position, axis=1)
+    @cached_property
+    def curvature(self) -> FloatArray:  # type: ignore[override]
+        return self._terms.curvature / self._scale
+
+    @cached_property
+    def influence(self) -> FloatArray:  # type: ignore[override]
+        return self._problem.design.squared_norms(self._hessian.root) * self._scale
+
+    @property
+    def edf(self) -> float:
+        """The sum of the leverages."""
+        return float(np.vdot(self._problem.weigh(self.curvature), self.influence))
 
     def loss_at(self, predictor: FloatArray) -> FloatArray:
         loss = self._problem.loss
@@ -77,6 +84,29 @@ class GLMExpansion(Expansion):
     def response(self, force: FloatArray) -> FloatArray:
         design = self._problem.design
         return design.predict(self._scale * self._hessian.solve(design.adjoint(force)))
+
+
+class SoftmaxExpansion(GLMExpansion):
+    """The expansion for three or more classes. Large matrices are left unformed."""
+
+    def __init__(self, fit: "GLMFit", hessian: FactorizedHessian) -> None:
+        super().__init__(fit, hessian)
+        design, curvature = self._problem.design, self._terms.curvature
+        self._products = SoftmaxProducts(design, curvature, hessian)
+        if self.predictor.size * self.predictor.shape[1] > BLOCK_SIZE:
+            self.products = self._products
+
+    @cached_property
+    def curvature(self) -> FloatArray:  # type: ignore[override]
+        return self._terms.curvature.toarray()
+
+    @cached_property
+    def influence(self) -> FloatArray:  # type: ignore[override]
+        return np.concatenate([block for _, block in self._products.influences()])
+
+    @property
+    def edf(self) -> float:
+        return self._hessian.edf
 
 
 class GLMFit(Fit):
@@ -131,17 +161,17 @@ class GLMFit(Fit):
         if "expansion" not in vars(self):
             return self.solution.hessian.edf
         # The sum of the leverages is the same number, and is nearly free by now.
-        curvature = self.problem.weigh(self.expansion.curvature)
-        return float(np.vdot(curvature, self.expansion.influence))
+        return self.expansion.edf
 
     @cached_property
-    def expansion(self) -> Expansion:  # type: ignore[override]
+    def expansion(self) -> GLMExpansion:  # type: ignore[override]
         if not isinstance(self.solution.hessian, FactorizedHessian):
-            raise CriterionUnavailableError(
-                f"the model has more than {MAX_COEFFICIENTS} coefficients, "
-                "too many to factorize"
-            )
-        return GLMExpansion(self, self.solution.hessian)
+            raise too_many_coefficients(self.solution.point.predictor[0].size)
+        return self._expand(self.solution.hessian)
+
+    def _expand(self, hessian: FactorizedHessian) -> GLMExpansion:
+        is_softmax = isinstance(self.problem.loss, MultinomialLoss)
+        return (SoftmaxExpansion if is_softmax else GLMExpansion)(self, hessian)
 
     def to_estimator(self) -> Any:
         return self._finish(self)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from skwic._typing import FloatArray
-from skwic.fit import Expansion
+from skwic.losses.softmax import SoftmaxCurvature
 from skwic.paths.glm import GLMExpansion, GLMFit
 from skwic.row_weight import RowWeight
 from skwic.solvers.hessian import FactorizedHessian, factorize
@@ -35,7 +35,7 @@ class LassoFit(GLMFit):
         self._path, self._l1, self._l2 = path, l1, l2
 
     @cached_property
-    def smoothed_expansion(self) -> Expansion:  # type: ignore[override]
+    def smoothed_expansion(self) -> GLMExpansion:  # type: ignore[override]
         """The expansion in which each coefficient moves in proportion to a chance.
 
         The number of nonzero coefficients jumps along a path, and a criterion that
@@ -47,16 +47,16 @@ class LassoFit(GLMFit):
         stiffness = _stiffness(hessian, ridge)
         chance = np.where(has_kink, self._chance_of_entry(stiffness, ridge), 1.0)
         brake = stiffness * (1 / np.maximum(chance, 1e-4) - 1)
-        return GLMExpansion(self, factorize(hessian.gram, ridge + brake, chance > 1e-4))
+        return self._expand(factorize(hessian.gram, ridge + brake, chance > 1e-4))
 
     def _chance_of_entry(self, stiffness: FloatArray, ridge: FloatArray) -> FloatArray:
         """Return each coefficient's chance of being nonzero under a noisier score."""
         point, problem = self.solution.point, self.problem
         force = problem.weigh(point.terms.gradient).reshape(len(self.weight), -1)
-        curvature = point.terms.curvature.reshape(*force.shape, -1)
-        dispersion = np.vdot(force, force) / np.einsum(
-            "i,ikk->", self.weight, curvature
-        )
+        curvature = point.terms.curvature
+        if isinstance(curvature, SoftmaxCurvature):
+            curvature = curvature.trace()
+        dispersion = np.vdot(force, force) / (self.weight @ curvature)
         noise = _BLUR * np.sqrt(dispersion * np.abs(stiffness - ridge)) + 1e-150
         # A coefficient is nonzero when its score passes l1. The threshold widens with
         # the noise, so that a useless column's chance is right on average.
@@ -74,7 +74,7 @@ class LassoFit(GLMFit):
     @cached_property
     def fragility(self) -> float:  # type: ignore[override]
         expansion = self.smoothed_expansion
-        edf = np.vdot(self.problem.weigh(expansion.curvature), expansion.influence)
+        edf = expansion.edf
         size = np.count_nonzero(self.weight) * expansion.predictor[0].size
         return float(edf / max(size - edf, 1e-3))
 

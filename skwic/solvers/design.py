@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from skwic._typing import FloatArray, IntArray
-from skwic.solvers.pair_products import PairProducts
+from skwic.solvers.pair_products import PairProducts, row_slices
 
 # Entries in a block of rows: few enough to stay in the cache.
 _BLOCK_SIZE = 2**17
@@ -55,11 +55,26 @@ class Design(ABC):
 
     def grams(self, weights: FloatArray) -> FloatArray:
         """Return `gram` for each column of `weights`, shape (m, p, p)."""
+        if pairs := self._pair_products(weights.shape[1]):
+            return pairs.grams(weights)
         return np.array([self.gram(weight) for weight in weights.T])
 
-    def quadratics(self, matrices: FloatArray) -> FloatArray:
-        """Return `quadratic` for each of m matrices, shape (n, m)."""
-        return np.transpose([self.quadratic(matrix) for matrix in matrices])
+    def quadratics(
+        self, matrices: FloatArray, n_rows: int
+    ) -> Iterator[tuple[slice, FloatArray]]:
+        """Yield up to `n_rows` rows at a time, and their `quadratic` in each matrix."""
+        if pairs := self._pair_products(len(matrices)):
+            yield from pairs.quadratics(matrices, n_rows)
+            return
+        for rows, block in self._row_blocks(n_rows):
+            yield rows, np.transpose([_quadratic(block, matrix) for matrix in matrices])
+
+    def _pair_products(self, n_uses: int) -> PairProducts | None:
+        """Return them if they fit in memory, and repay the time to read them."""
+        return None
+
+    def _row_blocks(self, n_rows: int) -> Iterator[tuple[slice, Any]]:
+        return ((rows, self.rows(rows)) for rows in row_slices(self.shape[0], n_rows))
 
     def gram_diagonal(self, weight: FloatArray) -> FloatArray:
         """Return the diagonal of `gram`, without the rest."""
@@ -71,8 +86,7 @@ class Design(ABC):
 
     def batches(self) -> list[slice]:
         """Return slices that cover the rows in blocks."""
-        size = max(512, _BLOCK_SIZE // self.shape[1])
-        return [slice(start, start + size) for start in range(0, self.shape[0], size)]
+        return row_slices(self.shape[0], max(512, _BLOCK_SIZE // self.shape[1]))
 
 
 class ColumnDesign(Design):
@@ -135,16 +149,7 @@ class DenseDesign(ColumnDesign):
     def stop_rounding(self) -> None:
         self.is_rounded, self._kept, self._pairs = False, [], None
 
-    def grams(self, weights: FloatArray) -> FloatArray:
-        pairs = self._pair_products(weights.shape[1])
-        return pairs.grams(weights) if pairs else super().grams(weights)
-
-    def quadratics(self, matrices: FloatArray) -> FloatArray:
-        pairs = self._pair_products(len(matrices))
-        return pairs.quadratics(matrices) if pairs else super().quadratics(matrices)
-
     def _pair_products(self, n_uses: int) -> PairProducts | None:
-        """Return them if they fit in memory, and repay the time to read them."""
         is_small = self.shape[0] * self.shape[1] ** 2 / 2 < _MAX_PAIRS
         if self._pairs is None and is_small and n_uses >= 10:
             columns = np.hstack([block for _, block in self._blocks()])
@@ -161,6 +166,12 @@ class DenseDesign(ColumnDesign):
         self._kept = list(blocks)
         return iter(self._kept)
 
+    def _row_blocks(self, n_rows: int) -> Iterator[tuple[slice, Any]]:
+        for rows, block in self._blocks():
+            for part in row_slices(block.shape[1], n_rows):
+                within = slice(rows.start + part.start, rows.start + part.stop)
+                yield within, block.T[part]
+
     def gram(self, weight: FloatArray) -> FloatArray:
         gram = np.zeros((self.shape[1], self.shape[1]))
         # A product of a matrix with its own transpose takes half the time.
@@ -174,8 +185,7 @@ class DenseDesign(ColumnDesign):
     def quadratic(self, matrix: FloatArray) -> FloatArray:
         result = np.empty(self.shape[0])
         for rows, block in self._blocks():
-            product = matrix.astype(block.dtype, copy=False) @ block
-            result[rows] = np.einsum("ji,ji->i", product, block)
+            result[rows] = _quadratic(block.T, matrix)
         return result
 
     def squared_norms(self, root: FloatArray) -> FloatArray:
@@ -213,6 +223,13 @@ class SparseDesign(ColumnDesign):
         is_small = lengths @ lengths / 2 < _MAX_PAIRS
         return PairProducts.of_sparse(self._matrix) if is_small else None
 
+    def _pair_products(self, n_uses: int) -> PairProducts | None:
+        return self._pairs
+
+    def _row_blocks(self, n_rows: int) -> Iterator[tuple[slice, Any]]:
+        size = min(n_rows, self.batches()[0].stop)
+        return ((rows, self._matrix[rows]) for rows in row_slices(self.shape[0], size))
+
     def gram(self, weight: FloatArray) -> FloatArray:
         if self._pairs:
             return self._pairs.grams(weight[:, None])[0]
@@ -226,11 +243,16 @@ class SparseDesign(ColumnDesign):
         return self._columns.power(2)
 
     def quadratic(self, matrix: FloatArray) -> FloatArray:
-        if self._pairs:
-            return self._pairs.quadratics(matrix[None])[:, 0]
-        matrix = np.ascontiguousarray(matrix)
-        blocks = (self._matrix[rows] for rows in self.batches())
-        return np.concatenate([b.multiply(b @ matrix).sum(axis=1) for b in blocks])
+        blocks = self.quadratics(np.ascontiguousarray(matrix)[None], self.shape[0])
+        return np.concatenate([values[:, 0] for _, values in blocks])
+
+
+def _quadratic(block: Any, matrix: FloatArray) -> FloatArray:
+    """Return ``xᵢ′ matrix xᵢ`` for the rows of a block, in the block's precision."""
+    if sparse.issparse(block):
+        return block.multiply(block @ matrix).sum(axis=1)
+    product = matrix.astype(block.dtype, copy=False) @ block.T
+    return np.einsum("ji,ji->i", product, block.T).astype(float, copy=False)
 
 
 def subtract_row(X: Any, row: FloatArray) -> Any:

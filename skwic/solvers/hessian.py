@@ -12,13 +12,27 @@ import numpy as np
 from scipy.linalg import lapack, qr
 from scipy.sparse.linalg import LinearOperator, cg
 
-from skwic._typing import BoolArray, FloatArray
+from skwic._typing import BoolArray, FloatArray, IntArray
+from skwic.losses.softmax import SoftmaxCurvature
 from skwic.solvers.design import Design
+from skwic.solvers.pair_products import row_slices
 
 # The most coefficients for which a Hessian is factorized: 128 MB and about a second.
 MAX_COEFFICIENTS = 4096
+# A Gram matrix costs the square of the classes, and a gradient only their number, so
+# many classes have a lower limit.
+MANY_OUTPUTS, _MAX_WITH_MANY_OUTPUTS = 20, 1200
+# Entries for pairs of classes that are held at a time.
+_BLOCK_SIZE = 2**17
 # The share of a diagonal entry that must outlast elimination, by precision.
 _SINGLE_PIVOT, _DOUBLE_PIVOT = 2e-3, 1e-13
+
+Curvature = FloatArray | SoftmaxCurvature
+
+
+def max_coefficients(n_outputs: int) -> int:
+    """Return the most coefficients for which a Hessian is factorized."""
+    return _MAX_WITH_MANY_OUTPUTS if n_outputs > MANY_OUTPUTS else MAX_COEFFICIENTS
 
 
 def apply_penalty(penalty: FloatArray, coefficients: FloatArray) -> FloatArray:
@@ -122,23 +136,21 @@ class ImplicitHessian:
     """A Hessian too large to store, inverted by conjugate gradients."""
 
     design: Design
-    curvature: FloatArray
+    curvature: Curvature
     penalty: FloatArray
 
     def _apply_gram(self, direction: FloatArray) -> FloatArray:
-        change = self.design.predict(direction)
-        if change.ndim == 1:
-            return self.design.adjoint(self.curvature * change)
-        return self.design.adjoint(np.einsum("ikl,il->ik", self.curvature, change))
+        design, curvature = self.design, self.curvature
+        if not isinstance(curvature, SoftmaxCurvature):
+            return design.adjoint(curvature * design.predict(direction))
+        logits = design.predict(direction @ curvature.contrasts)
+        return design.adjoint(curvature.bend_logits(logits)) @ curvature.contrasts.T
 
     @cached_property
     def _diagonal(self) -> FloatArray:
-        is_scalar = self.curvature.ndim == 1
-        mean = (
-            self.curvature
-            if is_scalar
-            else np.einsum("ikk->ik", self.curvature).mean(1)
-        )
+        mean = self.curvature
+        if isinstance(mean, SoftmaxCurvature):
+            mean = mean.trace() / len(mean.contrasts)
         own = self.penalty if self.penalty.ndim == 1 else self.penalty.diagonal()
         diagonal = self.design.gram_diagonal(mean) + own
         return np.where(diagonal > 0, diagonal, 1.0)
@@ -165,7 +177,7 @@ class ImplicitHessian:
     @property
     def edf(self) -> float:
         """Hutchinson's estimate of the trace of ``H⁻¹ gram``, from one fixed probe."""
-        shape = (self.design.shape[1], *self.curvature.shape[2:])
+        shape = (self.design.shape[1], *_output_shape(self.curvature))
         signs = np.random.default_rng(0).choice([-1.0, 1.0], shape)
         probe = (signs.T / np.sqrt(self._diagonal)).T
         solved = self.solve(self._apply_gram(probe))
@@ -177,12 +189,13 @@ Hessian = FactorizedHessian | ImplicitHessian
 
 def build_hessian(
     design: Design,
-    curvature: FloatArray,
+    curvature: Curvature,
     penalty: FloatArray,
     active: BoolArray | None = None,
 ) -> Hessian:
-    """Return the Hessian for rows with this weighted curvature, (n,) or (n, K, K)."""
-    if design.shape[1] * prod(curvature.shape[2:]) > MAX_COEFFICIENTS:
+    """Return the Hessian for rows with this weighted curvature."""
+    n_outputs = prod(_output_shape(curvature))
+    if design.shape[1] * n_outputs > max_coefficients(n_outputs):
         return ImplicitHessian(design, curvature, penalty)
     if design.is_rounded:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -193,11 +206,41 @@ def build_hessian(
     return factorize(_gram(design, curvature), penalty, active)
 
 
-def _gram(design: Design, curvature: FloatArray) -> FloatArray:
-    if curvature.ndim == 1:
+def _output_shape(curvature: Curvature) -> tuple[int, ...]:
+    if isinstance(curvature, SoftmaxCurvature):
+        return (len(curvature.contrasts),)
+    return ()
+
+
+def _gram(design: Design, curvature: Curvature) -> FloatArray:
+    if not isinstance(curvature, SoftmaxCurvature):
         return design.gram(curvature)
-    n_columns, n_outputs = design.shape[1], curvature.shape[1]
+    (n_outputs, n_classes), n_columns = curvature.contrasts.shape, design.shape[1]
+    j, k = np.nonzero(np.tri(n_classes, k=-1, dtype=bool))
+    sums = _pair_grams(design, curvature, j, k)
+    position = np.zeros((n_classes, n_classes), dtype=int)
+    position[j, k] = position[k, j] = np.arange(len(j))
     gram = np.empty((n_columns, n_outputs, n_columns, n_outputs))
-    j, k = np.triu_indices(n_outputs)
-    gram[:, j, :, k] = gram[:, k, :, j] = design.grams(curvature[:, j, k])
+    size = max(1, _BLOCK_SIZE // (n_classes**2 * n_columns))
+    for some in row_slices(n_columns, size):
+        part = curvature.from_pairs(sums[:, some].take(position, axis=0))
+        part = part.reshape(n_outputs, n_outputs, -1, n_columns)
+        gram[some] = part.transpose(2, 0, 3, 1)
     return gram.reshape(n_columns * n_outputs, -1)
+
+
+def _pair_grams(
+    design: Design, curvature: SoftmaxCurvature, j: IntArray, k: IntArray
+) -> FloatArray:
+    """Return ``Σ wᵢ pᵢⱼ pᵢₖ xᵢxᵢ′`` for m pairs of classes, shape (m, p, p)."""
+    probability = curvature.probability.T
+    if design.is_rounded:
+        # Products below the range of single precision are very slow.
+        probability = np.maximum(probability, 1e-15)
+    weighted, parts = probability * curvature.weight, []
+    size = max(len(probability), _BLOCK_SIZE // design.shape[0])
+    for some in row_slices(len(j), size):
+        weights = weighted[j[some]]
+        weights *= probability[k[some]]
+        parts.append(design.grams(weights.T))
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]

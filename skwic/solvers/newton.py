@@ -9,6 +9,7 @@ import numpy as np
 
 from skwic._typing import BoolArray, FloatArray
 from skwic.losses.base import Loss, Terms
+from skwic.losses.softmax import SoftmaxCurvature
 from skwic.solvers.design import Design
 from skwic.solvers.hessian import (
     FactorizedHessian,
@@ -61,14 +62,18 @@ class Problem:
         )
 
     def weigh(self, values: FloatArray) -> FloatArray:
-        """Multiply each row's number, vector or matrix by its weight."""
+        """Multiply each row's number or vector by its weight."""
         return (self.weight * values.T).T
 
     def hessian(
         self, point: Point, penalty: FloatArray, active: BoolArray | None = None
     ) -> Hessian:
         """Return the Hessian at a point, on the `active` coefficients."""
-        curvature = self.weigh(point.terms.curvature)
+        curvature = point.terms.curvature
+        if isinstance(curvature, SoftmaxCurvature):
+            curvature = curvature.weighted(self.weight)
+        else:
+            curvature = self.weigh(curvature)
         return build_hessian(self.design, curvature, penalty, active)
 
     @cached_property

@@ -4,6 +4,7 @@ With them a Gram matrix for new weights, or all rows' quadratic forms in a new m
 is one matrix product.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,10 +49,22 @@ class PairProducts(NamedTuple):
         grams[:, self.left, self.right] = grams[:, self.right, self.left] = sums
         return grams
 
-    def quadratics(self, matrices: FloatArray) -> FloatArray:
-        """Return ``xᵢ′ M xᵢ`` for each of m matrices M, shape (n, m)."""
+    def quadratics(
+        self, matrices: FloatArray, n_rows: int
+    ) -> Iterator[tuple[slice, FloatArray]]:
+        """Yield `n_rows` rows at a time, with ``xᵢ′ M xᵢ`` for each matrix M."""
         entries = (
             matrices[:, self.left, self.right] + matrices[:, self.right, self.left]
         )
         entries[:, self.left == self.right] /= 2
-        return np.asarray(self.products @ entries.T.astype(self.products.dtype), float)
+        entries = entries.T.astype(self.products.dtype, "C")
+        for rows in row_slices(self.products.shape[0], n_rows):
+            # Slicing would copy a sparse matrix.
+            is_whole = n_rows >= self.products.shape[0]
+            products = self.products if is_whole else self.products[rows]
+            yield rows, np.asarray(products @ entries, float)
+
+
+def row_slices(stop: int, size: int) -> list[slice]:
+    """Return slices of at most `size` rows that cover the first `stop`."""
+    return [slice(start, min(start + size, stop)) for start in range(0, stop, size)]

@@ -55,7 +55,7 @@ def test_multinomial_derivatives():
         low, high = loss.terms(predictor - step), loss.terms(predictor + step)
         assert_allclose(at.gradient[:, k], (high.value - low.value) / 2e-5, atol=1e-8)
         slope = (high.gradient - low.gradient) / 2e-5
-        assert_allclose(at.curvature[:, k], slope, atol=1e-8)
+        assert_allclose(at.curvature.toarray()[:, k], slope, atol=1e-8)
 
 
 @pytest.mark.parametrize("shape", [0.1, 1, 30, 1e6])

@@ -32,7 +32,9 @@ def test_products_equal_those_of_the_matrix(
         (design.gram_diagonal(weight), weight @ matrix**2),
         (design.grams(-np.outer(weight, range(10)))[1], -matrix.T * weight @ matrix),
         (
-            design.quadratics(np.array([root] * 10))[:, 0],
+            np.vstack([q for _, q in design.quadratics(np.array([root] * 10), 25)])[
+                :, 0
+            ],
             (matrix @ root * matrix).sum(axis=1),
         ),
         (design.squared_norms(root), norms),
