@@ -24,6 +24,8 @@ _MAX_ITER = 200
 _TOLERANCE = 1e-14
 # Steps that promise nothing yet still move a predictor this far head for infinity.
 _DRIFT, _MAX_DRIFTS = 0.1, 10
+# Conjugate gradients lose sight of such a direction early, so the count starts here.
+_IMPLICIT_DRIFT_TOLERANCE = 1e-6
 
 
 class Point(NamedTuple):
@@ -96,6 +98,8 @@ class Solution(NamedTuple):
     converged: bool = True
     # What is left of the objective's gradient, where it is known.
     residual: FloatArray | None = None
+    # Whether the objective had stopped falling, though the coefficients may drift.
+    is_flat: bool = True
 
     @property
     def coefficients(self) -> FloatArray:
@@ -120,6 +124,8 @@ def minimize(
     )
     value, gradient = point.objective(penalty)
     floor = 1e6 * problem.resolution * problem.total_weight
+    is_blind = not (isinstance(hessian, FactorizedHessian) or penalty.any())
+    drift_tolerance = _IMPLICIT_DRIFT_TOLERANCE if is_blind else _TOLERANCE
     secants: list[_Secant] = []
     previous, last_predictor, n_drifts = inf, point.predictor, 0
     for n_iter in range(_MAX_ITER):  # noqa: B007
@@ -129,10 +135,11 @@ def minimize(
             hessian, is_exact, secants = problem.hessian(point, penalty), True, []
             step = hessian.solve(gradient)
             promise = float(np.vdot(gradient, step))
-        if promise <= _TOLERANCE * (value + floor):
-            if not _has_drifted(problem, point.predictor - last_predictor):
+        if promise <= drift_tolerance * (value + floor):
+            if _has_drifted(problem, point.predictor - last_predictor):
+                n_drifts += 1
+            elif promise <= _TOLERANCE * (value + floor):
                 break
-            n_drifts += 1
         found = _line_search(problem, penalty, point, step, value)
         if found is None or n_drifts == _MAX_DRIFTS:
             break
@@ -144,7 +151,7 @@ def minimize(
         hessian = problem.hessian(point, penalty)
     is_flat = promise <= 1e6 * _TOLERANCE * (value + floor)
     converged = bool(is_flat and n_drifts < _MAX_DRIFTS)
-    return Solution(point, hessian, n_iter, converged, gradient)
+    return Solution(point, hessian, n_iter, converged, gradient, bool(is_flat))
 
 
 class _Secant(NamedTuple):

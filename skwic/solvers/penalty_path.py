@@ -7,10 +7,12 @@ import numpy as np
 
 from skwic._typing import FloatArray
 from skwic.losses.base import Loss
+from skwic.losses.classes import ClassLoss
 from skwic.solvers.design import column_design
 from skwic.solvers.hessian import MAX_COEFFICIENTS, FactorizedHessian
 from skwic.solvers.newton import Point, Problem, Solution, minimize
 from skwic.solvers.row_space import RowSpace
+from skwic.solvers.separation import is_separated
 
 # Earlier solutions that the next start is extrapolated from.
 _HISTORY = 5
@@ -37,6 +39,7 @@ class PenaltyPath:
         solution = minimize(
             self.problem, penalty, self._start(strength, penalty), self._gram
         )
+        solution = self._review(solution, strength)
         if solution.converged:
             self._point = solution.point
             if isinstance(solution.hessian, FactorizedHessian):
@@ -44,6 +47,10 @@ class PenaltyPath:
             if strength > 0:
                 self._history[log(strength)] = solution.point.coefficients
                 self._history = dict(list(self._history.items())[-_HISTORY:])
+        return solution
+
+    def _review(self, solution: Solution, strength: float) -> Solution:
+        """Amend a solution, where it is known whether a minimum exists."""
         return solution
 
     def _start(self, strength: float, penalty: FloatArray) -> Point:
@@ -80,7 +87,20 @@ class RidgePath(PenaltyPath):
         start = np.zeros((design.shape[1], *loss.predictor_shape))
         if intercept:
             penalty[0], start[0] = 0.0, loss.constant(weight)
+        self._origin = start
         super().__init__(Problem(design, loss, weight), penalty, start)
+
+    def _review(self, solution: Solution, strength: float) -> Solution:
+        loss = self.problem.loss
+        if not isinstance(loss, ClassLoss):
+            return solution
+        if strength == 0 and is_separated(self.problem, loss, solution):
+            return solution._replace(converged=False)
+        if not solution.is_flat:
+            # A start far out in the tails has no curvature to lead back by.
+            start = self.problem.at(self._origin)
+            solution = minimize(self.problem, strength * self._penalty, start)
+        return solution._replace(converged=solution.is_flat)
 
     def split(self, solution: Solution) -> tuple[Any, FloatArray]:
         """Return the intercept, () or (K,), and the slopes, (p,) or (p, K)."""
