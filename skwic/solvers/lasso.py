@@ -115,7 +115,7 @@ class ElasticNetPath:
     def _line_search(
         self, point: Point, step: FloatArray, penalty: _Penalty, value: float
     ) -> Point | None:
-        for n_halvings in range(50):
+        for n_halvings in range(100):
             trial = self.problem.at(point.coefficients + step / 2**n_halvings)
             if penalty.objective(trial)[0] <= value:
                 return trial
