@@ -1,6 +1,7 @@
 """Checks of parameters and look-ups of columns, with errors that name the remedy."""
 
 from collections.abc import Collection, Sequence
+from inspect import signature
 from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from skwic._dates import as_array
-from skwic._typing import Data
+from skwic._typing import Data, FloatArray
 
 
 def check_number(
@@ -41,6 +42,21 @@ def check_option(value: Any, name: str, options: Collection[Any]) -> None:
     if np.ndim(value) or value not in list(options):
         listed = ", ".join(map(repr, options))
         raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
+
+
+def are_whole(values: FloatArray) -> bool:
+    """Return whether these are whole numbers, up to single-precision rounding."""
+    return np.allclose(values, values.round(), rtol=2e-7, atol=1e-9)
+
+
+def check_keywords(estimator: Any, keywords: Collection[str]) -> None:
+    """Refuse a keyword that the estimator's ``fit`` does not take, as it would."""
+    for keyword in keywords:
+        if keyword not in signature(estimator.fit).parameters:
+            raise TypeError(
+                f"{type(estimator).__name__}.fit() got an unexpected keyword argument "
+                f"{keyword!r}"
+            )
 
 
 def column_position(column: Any, names: Sequence[Any] | None, n_columns: int) -> int:

@@ -8,6 +8,14 @@ class CriterionUnavailableError(ValueError):
     """
 
 
+class ScoreMismatchError(CriterionUnavailableError):
+    """An estimator's own ``fit`` does not reach the solution that was scored."""
+
+
+class AllFitsFailedError(ValueError, TypeError):
+    """Every candidate failed on a `TypeError`. GridSearchCV raises a `ValueError`."""
+
+
 class CrossValidationFallbackWarning(UserWarning):
     """The search cross-validated because no information criterion was valid."""
 

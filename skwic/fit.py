@@ -67,9 +67,8 @@ class Fit(ABC):
         Each row's class as 0, 1, ..., if the outcome is a class.
     smoothed_expansion : Expansion or None
         One that changes continuously along the path, for a fit whose own jumps.
-    fragility : float
-        How noisy the leave-out loss is for want of rows, such as ``n/ν - 1`` for ν
-        residual degrees of freedom. The default criterion charges for it.
+    is_linear : bool
+        Whether the predictor is linear in coefficients that a penalty may shrink.
     roughness : Roughness or None
         How much of its freedom a smoother uses.
     """
@@ -87,12 +86,24 @@ class Fit(ABC):
     table: Table | None = None
     class_codes: IntArray | None = None
     smoothed_expansion: Expansion | None = None
-    fragility: float = 0.0
+    is_linear: bool = False
     roughness: Roughness | None = None
 
     @abstractmethod
     def to_estimator(self) -> Any:
         """Return the fitted estimator, which holds no reference to this object."""
+
+    def fragility(self, n_samples: float) -> float:
+        """Return how noisy the leave-out loss is for want of rows.
+
+        That is ``n/ν - 1`` for ν residual degrees of freedom, or the like. The default
+        criterion charges for it.
+        """
+        return 0.0
+
+    def score_default(self, focus: Any) -> Any:
+        """Return the default criterion if the fit has a faster way to it, or None."""
+        return None
 
     def expected_weight(
         self, weight: RowWeight, predictor: FloatArray | None = None
@@ -130,6 +141,9 @@ class PathEstimator(Protocol):
         `fit_path` once for each setting of the other parameters.
     loss_key : LossKey, optional
         The key of the estimator's fits, for a search that cross-validates.
+    takes_repeats : bool, optional
+        Whether a whole weight acts on every part of its fits as repeated rows would.
+        Frequency weights then need not be written out.
     cv_refusal : str, optional
         Why the estimator must never be cross-validated.
 

@@ -7,8 +7,9 @@ from math import inf, nextafter
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import _safe_indexing
 
-from skwic._typing import Data, FloatArray, Weight, WeightCallable
+from skwic._typing import Data, FloatArray, IntArray, Weight, WeightCallable
 from skwic._validation import count_rows
 from skwic.exceptions import CriterionUnavailableError
 from skwic.weights import WeightFunction, factors_of
@@ -100,6 +101,17 @@ class RowWeight:
             self.fixed * other.fixed,
             self.functions + other.functions,
         )
+
+    def take(self, rows: IntArray) -> "RowWeight":
+        """Return the weights of these rows."""
+        functions = tuple(
+            BoundFunction(
+                f, *(d if d is None else _safe_indexing(d, rows) for d in data)
+            )
+            for f, *data in self.functions
+        )
+        fixed = self.fixed[rows] if isinstance(self.fixed, np.ndarray) else self.fixed
+        return RowWeight(self.values[rows], fixed, functions)
 
     @cached_property
     def breaks(self) -> tuple[float, ...] | None:

@@ -25,7 +25,7 @@ LAYERS = [
     ["weights"],
     ["_validation", "_threads", "_quadrature"],
     ["_dates"],
-    ["_typing", "exceptions"],
+    ["_typing", "_warn", "exceptions"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 ROOT = Path(skwic.__file__).parent

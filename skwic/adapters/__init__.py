@@ -16,7 +16,7 @@ from skwic.adapters.logistic import LogisticAdapter
 from skwic.adapters.quantile import QuantileAdapter
 from skwic.adapters.squares import LinearAdapter, RidgeAdapter
 
-__all__ = ["adapt"]
+__all__ = ["Adapter", "adapt"]
 
 _ADAPTERS: dict[type, type[Adapter]] = {
     linear_model.ElasticNet: ElasticNetAdapter,

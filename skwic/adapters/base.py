@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from inspect import signature
+from functools import partial
 from math import inf
 from numbers import Real
 from typing import Any
@@ -13,16 +13,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_X_y
 
 from skwic._typing import Data, FloatArray, Parameters, Weight
-from skwic.exceptions import CriterionUnavailableError
+from skwic._validation import check_keywords
+from skwic.adapters.agreement import predictors_agree
+from skwic.exceptions import CriterionUnavailableError, ScoreMismatchError
 from skwic.fit import Fit, split_into_runs
 from skwic.row_weight import bind_weight
-
-# Solvers run to convergence here, which stands for a tolerance up to this one.
-_LOOSEST_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +35,11 @@ class Sample:
 
     def fit(self, estimator: Any) -> Any:
         """Fit an estimator to the data as it was given."""
-        estimator.fit(**self.given)
-        limit = getattr(estimator, "max_iter", None)
-        if limit and np.max(estimator.n_iter_) == limit:
-            warnings.warn(
-                f"{estimator!r} stopped at max_iter, so it may do worse than the "
-                "converged fit that was scored. Scale X or raise max_iter.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        return estimator
+        given = dict(self.given)
+        if not getattr(estimator, "copy_X", True):
+            # The path, and other candidates, still need X as it is.
+            given["X"] = deepcopy(given["X"])
+        return estimator.fit(**given)
 
 
 class Adapter(ABC):
@@ -95,8 +88,7 @@ class Adapter(ABC):
             clone(self.estimator).set_params(**dict.fromkeys(unknown))
         try:
             if params:
-                # Arguments that fit does not take are errors, as in GridSearchCV.
-                signature(self.estimator.fit).bind(X, y, **params)
+                check_keywords(self.estimator, params)
                 raise CriterionUnavailableError(f"fit is given {', '.join(params)}")
             sample = self._check_data(X, y, sample_weight)
         except Exception as error:
@@ -112,7 +104,6 @@ class Adapter(ABC):
         valid = [s for s, error in zip(settings, errors, strict=True) if error is None]
         try:
             if valid:
-                self._check_convergence(valid[0])
                 fit_one = self._start_path(sample, valid)
         except Exception as shared:
             errors = [error or shared for error in errors]
@@ -160,7 +151,7 @@ class Adapter(ABC):
 
     def _rehearse(self, sample: Sample, setting: Parameters) -> Exception | None:
         y = self._rehearsal_targets(sample)
-        X = np.zeros((len(y), 1))
+        X = np.linspace(1, 2, len(y))[:, None]
         try:
             with warnings.catch_warnings(action="ignore"):
                 model = type(self.estimator)(**setting)
@@ -173,15 +164,6 @@ class Adapter(ABC):
         # The extremes meet any check of y's range.
         return np.array([sample.y.min(), sample.y.max()])
 
-    def _check_convergence(self, setting: Parameters) -> None:
-        """Refuse a setting that stops the solver short of the minimum."""
-        name, default = type(self.estimator).__name__, type(self.estimator)()
-        limit, tolerance = setting.get("max_iter"), setting.get("tol", 0)
-        if limit is not None and limit < (default.max_iter or 1000):
-            raise CriterionUnavailableError(f"max_iter={limit} may stop {name} early")
-        if tolerance > _LOOSEST_TOLERANCE:
-            raise CriterionUnavailableError(f"tol={tolerance} may stop {name} early")
-
     def _build(self, setting: Parameters) -> Any:
         """Return the unfitted estimator for a setting."""
         changed = {k: v for k, v in setting.items() if v is not self._parameters[k]}
@@ -191,7 +173,42 @@ class Adapter(ABC):
 
     def _refit(self, sample: Sample, setting: Parameters) -> Callable[[Any], Any]:
         """Return the function that turns a `Fit` into the user's own estimator."""
-        return lambda _: sample.fit(self._build(setting))
+        return partial(self._fit_and_compare, sample, setting)
+
+    def _fit_and_compare(self, sample: Sample, setting: Parameters, fit: Any) -> Any:
+        model, name = self._build(setting), type(self.estimator).__name__
+        try:
+            sample.fit(model)
+        except Warning:
+            raise
+        except Exception as error:
+            raise ScoreMismatchError(f"{name}.fit fails, with {error!r}") from error
+        if not self._agrees(sample, fit, sample.X @ model.coef_.T + model.intercept_):
+            raise ScoreMismatchError(_explain_shortfall(model))
+        return model
+
+    def _agrees(self, sample: Sample, fit: Any, predictor: FloatArray) -> bool:
+        """Return whether the estimator's own linear predictor is that of `fit`."""
+        # Counts that are all zero have the intercept -inf.
+        own = predictor.reshape(fit.predictor.shape).clip(-1e100)
+        return predictors_agree(fit.problem.loss, fit.weight, fit.predictor, own)
+
+
+def _explain_shortfall(model: Any) -> str:
+    name, limit = type(model).__name__, getattr(model, "max_iter", None)
+    solver = getattr(model, "solver_", getattr(model, "solver", None))
+    who = f"{name}'s solver {solver!r}" if solver else f"{name}'s solver"
+    n_iter = getattr(model, "n_iter_", None)
+    if limit and n_iter is not None and np.max(n_iter) >= limit:
+        where, remedy = f"at max_iter={limit}, ", "raise max_iter"
+    elif hasattr(model, "tol"):
+        where, remedy = f"at tol={model.tol:g}, ", "lower tol"
+    else:
+        where, remedy = "", "change the solver"
+    return (
+        f"{who} stops {where}before it converges to the fit that was scored "
+        f"(scale X and y, or {remedy})"
+    )
 
 
 def is_ordinary(strength: Any) -> bool:

@@ -1,14 +1,18 @@
 """The adapters whose objective is a mean deviance plus ``alpha`` times a penalty."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
+from typing import Any
 
 import numpy as np
+from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 
 from skwic._typing import Parameters
+from skwic._validation import are_whole
 from skwic.adapters.base import Adapter, Sample
 from skwic.adapters.penalized import PenalizedPath
 from skwic.exceptions import CriterionUnavailableError
-from skwic.fit import Fit, LossKey
+from skwic.fit import Fit
 from skwic.losses.base import Loss
 from skwic.losses.gamma import GammaLoss
 from skwic.losses.gaussian import GaussianLoss
@@ -21,6 +25,11 @@ class ElasticNetAdapter(Adapter):
 
     r is ``l1_ratio``. Subclasses change the loss, which is half a unit deviance.
     """
+
+    @property
+    def takes_repeats(self) -> bool:
+        is_positive = self._parameters.get("positive", False)
+        return getattr(self.estimator, "l1_ratio", 0) == 0 and not is_positive
 
     def _loss(self, sample: Sample, setting: Parameters) -> Loss:
         return GaussianLoss(sample.y)
@@ -61,7 +70,15 @@ class GammaAdapter(ElasticNetAdapter):
 
 
 class TweedieAdapter(ElasticNetAdapter):
-    """The Tweedie deviance."""
+    """The Tweedie deviance.
+
+    Attributes
+    ----------
+    has_compound_rival : bool
+        Whether the same search tries a power between 1 and 2.
+    """
+
+    has_compound_rival = False
 
     def _loss(self, sample: Sample, setting: Parameters) -> Loss:
         power, link = float(setting["power"]), setting["link"]
@@ -80,12 +97,43 @@ class TweedieAdapter(ElasticNetAdapter):
     def _start_path(
         self, sample: Sample, settings: Sequence[Parameters]
     ) -> Callable[[Parameters], Fit]:
-        fit_one = super()._start_path(sample, settings)
+        fit_one, power = super()._start_path(sample, settings), settings[0]["power"]
+        y = sample.y[sample.weight > 0]
+        has_zeros = y.min() == 0
 
         def fit_with_key(setting: Parameters) -> Fit:
             fit = fit_one(setting)
-            # Different powers put mass and density on different sets.
-            fit.key = LossKey("continuous", ("tweedie", float(setting["power"])))
+            # Likelihoods compare only if they put mass and density on the same sets.
+            if power == 1 or (has_zeros and power > 1):
+                fit.key = fit.key._replace(detail="tweedie")
+            if (
+                power <= 1
+                and has_zeros
+                and self.has_compound_rival
+                and not are_whole(y)
+            ):
+                fit.failure = (
+                    f"With power={power:g} a target that mixes zeros and fractions has "
+                    "no likelihood. Try powers between 1 and 2, or pass scoring."
+                )
             return fit
 
         return fit_with_key
+
+
+def introduce_rivals(path_estimators: Iterable[Any]) -> None:
+    """Tell each Tweedie adapter whether it must compete with a compound law."""
+    rivals = [p for p in path_estimators if isinstance(p, TweedieAdapter)]
+    powers = [adapter.estimator.power for adapter in rivals]
+    is_compound = any(isinstance(p, Real) and 1 < float(p) < 2 for p in powers)
+    for adapter in rivals:
+        adapter.has_compound_rival = is_compound
+
+
+def deviance_power(estimator: Any) -> float:
+    """Return the Tweedie power of the D² that a regressor scores by; 0 is R²."""
+    if isinstance(estimator, PoissonRegressor | GammaRegressor):
+        return 1 + isinstance(estimator, GammaRegressor)
+    if isinstance(estimator, TweedieRegressor):
+        return estimator.power
+    return getattr(estimator, "deviance_power", 0)

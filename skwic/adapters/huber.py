@@ -25,6 +25,10 @@ class HuberAdapter(Adapter):
         check_size(sample.X)
         check_rows_per_column(sample.X, sample.weight, 3, "HuberRegressor")
         epsilon, intercept = settings[0]["epsilon"], bool(settings[0]["fit_intercept"])
+        if epsilon == 1:
+            raise CriterionUnavailableError(
+                "with epsilon=1 the scale of the loss falls to zero"
+            )
         loss = ScaledHuberLoss(sample.y, epsilon, sample.weight)
         path = RidgePath(sample.X, loss, sample.weight, intercept)
         is_slope = np.arange(path.problem.design.shape[1]) >= intercept

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import compute_class_weight
 
-from skwic._typing import Parameters
+from skwic._typing import FloatArray, Parameters
 from skwic.adapters.base import Adapter, Sample
 from skwic.adapters.penalized import PenalizedPath
 from skwic.exceptions import CriterionUnavailableError
@@ -19,6 +19,10 @@ from skwic.weights import ClassWeight
 
 class LogisticAdapter(Adapter):
     """``Σ vᵢ log_lossᵢ + penalty / C``; from scikit-learn 1.10, ``alpha`` is 1 / C."""
+
+    @property
+    def takes_repeats(self) -> bool:
+        return _l1_ratio(self._parameters) == 0
 
     def _rehearsal_targets(self, sample: Sample) -> np.ndarray:
         return np.unique(sample.y)
@@ -44,6 +48,11 @@ class LogisticAdapter(Adapter):
             X, intercept = _append_constant(X, shared["intercept_scaling"]), False
         path = PenalizedPath(X, loss, weight, intercept, l1_ratio, own_weight=own)
         return lambda s: path.fit(_strength(s), self._refit(sample, s))
+
+    def _agrees(self, sample: Sample, fit: Any, predictor: FloatArray) -> bool:
+        if isinstance(loss := fit.problem.loss, MultinomialLoss):
+            predictor = predictor @ loss.contrasts.T
+        return super()._agrees(sample, fit, predictor)
 
 
 def _strength(setting: Parameters) -> float:

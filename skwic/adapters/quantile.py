@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from math import prod
+from typing import Any
 
 from scipy import sparse
 
-from skwic._typing import Parameters
+from skwic._typing import FloatArray, Parameters
+from skwic.adapters.agreement import losses_agree
 from skwic.adapters.base import Adapter, Sample
 from skwic.adapters.limits import check_rows_per_column, check_size
 from skwic.exceptions import CriterionUnavailableError
@@ -30,8 +32,6 @@ class QuantileAdapter(Adapter):
         shared, X = settings[0], sample.X
         check_size(X)
         check_rows_per_column(X, sample.weight, 2, "QuantileRegressor")
-        if {"maxiter", "time_limit"} & set(shared["solver_options"] or ()):
-            raise CriterionUnavailableError("solver_options may stop the solver early")
         if sparse.issparse(X):
             if prod(X.shape) > _MAX_DENSE:
                 raise CriterionUnavailableError(
@@ -46,3 +46,8 @@ class QuantileAdapter(Adapter):
             fit_intercept=shared["fit_intercept"],
         )
         return lambda s: path.lasso(float(s["alpha"]), self._refit(sample, s))
+
+    def _agrees(self, sample: Sample, fit: Any, predictor: FloatArray) -> bool:
+        floor = fit.vertex.resolution / 1e-4
+        own = fit.vertex.loss_at(predictor)
+        return losses_agree(fit.weight, fit.loss + floor, own + floor)

@@ -24,7 +24,13 @@ _DEFAULTS = Ridge().get_params()
 _LEAST_CUTOFF = 3e-8
 
 
-class LinearAdapter(Adapter):
+class _SquaresAdapter(Adapter):
+    @property
+    def takes_repeats(self) -> bool:
+        return not self._parameters["positive"]
+
+
+class LinearAdapter(_SquaresAdapter):
     """``Σ vᵢ rᵢ²``, in the directions whose singular values pass ``tol``."""
 
     def _start_path(
@@ -44,7 +50,7 @@ class LinearAdapter(Adapter):
         return lambda s: path.fit(0.0, self._refit(sample, s))
 
 
-class RidgeAdapter(Adapter):
+class RidgeAdapter(_SquaresAdapter):
     """``Σ vᵢ rᵢ² + alpha ‖coef‖²``."""
 
     def _rehearse(self, sample: Sample, setting: Parameters) -> Exception | None:
@@ -81,7 +87,7 @@ class RidgeAdapter(Adapter):
         model, given = self._build(setting), sample.given
         is_direct = model.solver in ("auto", "cholesky") and _alpha(setting) > 0
         if not is_direct or sparse.issparse(sample.X) or np.ndim(given["y"]) > 1:
-            return sample.fit(model)
+            return self._fit_and_compare(sample, setting, fit)
         validate_data(model, given["X"], skip_check_array=True)
         intercept, slopes = fit.coefficients()
         model.intercept_ = sample.dtype.type(intercept) if model.fit_intercept else 0.0

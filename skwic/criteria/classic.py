@@ -1,4 +1,4 @@
-"""AIC and BIC, with effective degrees of freedom and weights rescaled to mean 1."""
+"""AIC and BIC, with effective degrees of freedom and a mean weight of 1."""
 
 from math import exp, log
 
@@ -25,6 +25,4 @@ def _penalize(fit: Fit, focus: Focus, price: float) -> CriterionValue:
         # Under an asymmetric Laplace law the criterion is 2n log(loss) + penalty.
         value = training * exp(penalty / (2 * focus.n_samples))
         deviance = 2 * focus.n_samples * log(max(training, 1e-300)) + penalty
-    return focus.record(
-        training, value, fit.edf, focus.standard_error(fit.loss), deviance
-    )
+    return focus.record(training, value, fit.edf, focus.spread(fit.loss), deviance)

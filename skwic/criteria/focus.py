@@ -1,14 +1,17 @@
 """What a criterion weights, and the record that it returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import inf, isfinite, log, sqrt
+from math import inf, isfinite, log
 
 import numpy as np
 
 from skwic._typing import FloatArray, IntArray
+from skwic.criteria.spread import Spread, random_signs
 from skwic.fit import Fit
 from skwic.row_weight import RowWeight, check_some_weight
+
+WEIGHT_KINDS = ("importance", "frequency", "precision")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,11 @@ class CriterionValue:
     deviance : float
         `value` on the scale of a likelihood ratio, free of the units of y and of the
         weights. Its differences give Akaike weights.
+    sketch : ndarray or None
+        See `Spread`.
+    noise : float
+        The noise per degree of freedom that the residuals show, over what `deviance`
+        assumes. A search divides all deviances by its best candidate's.
     """
 
     value: float
@@ -41,6 +49,8 @@ class CriterionValue:
     score: float = field(repr=False)
     standard_error: float = field(repr=False)
     deviance: float = field(repr=False)
+    sketch: FloatArray | None = field(default=None, repr=False, compare=False)
+    noise: float = field(default=1.0, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +66,17 @@ class Focus:
         vary with y. Criteria then take their proper form.
     groups : ndarray of shape (n_samples,) or None
         Codes 0, 1, ... of the independent units. None means that each row is one.
+    size : ndarray of shape (n_samples,) or None
+        How many observations' worth of information each row holds. None means one.
+    is_repeated : bool
+        Whether a row stands for `size` rows, of which one is left out at a time.
     """
 
     row_weight: RowWeight
     proper: RowWeight | None = None
     groups: IntArray | None = None
+    size: FloatArray | None = None
+    is_repeated: bool = False
 
     @classmethod
     def of(
@@ -69,18 +85,20 @@ class Focus:
         sample_weight: RowWeight | None = None,
         score_weight: RowWeight | None = None,
         groups: IntArray | None = None,
+        weight_kind: str = "importance",
     ) -> "Focus":
         """Return the focus for all fits that share this fit's weights."""
+        units = groups, *_read_sizes(fit, sample_weight, weight_kind)
         own = fit.own_weight if score_weight is None else score_weight
         if own is None:
-            return cls(sample_weight or RowWeight(fit.weight, fit.weight), None, groups)
+            return cls(sample_weight or RowWeight(fit.weight, fit.weight), None, *units)
         whole = proper = own
         if sample_weight is not None:
             whole = own * sample_weight
             proper = own * RowWeight(sample_weight.values, sample_weight.values)
             check_some_weight(whole.values)
         is_proper = score_weight is not None and bool(score_weight.functions)
-        return cls(whole, proper if is_proper else None, groups)
+        return cls(whole, proper if is_proper else None, *units)
 
     @property
     def weight(self) -> FloatArray:
@@ -93,9 +111,16 @@ class Focus:
         return self.proper is not None and self.proper.depends_on_y
 
     @cached_property
-    def n_samples(self) -> int:
-        """The number of rows with positive weight."""
+    def n_samples(self) -> float:
+        """The number of rows with positive weight, repeats included."""
+        if self.is_repeated:
+            return self._total_size
         return int(np.count_nonzero(self.weight))
+
+    @cached_property
+    def _total_size(self) -> float:
+        size = np.ones(len(self.weight)) if self.size is None else self.size
+        return float(size @ (self.weight > 0))
 
     @cached_property
     def total_weight(self) -> float:
@@ -104,18 +129,46 @@ class Focus:
 
     @cached_property
     def unit(self) -> float:
-        """Σw²/Σw: the weight of one effective observation."""
-        return float(self.weight @ self.weight) / self.total_weight
+        """Σw²/Σw, over observations: the weight of one effective observation."""
+        return self.unit_of(self.weight)
+
+    def unit_of(self, weight: FloatArray) -> float:
+        """Return `unit` for other weights on the same observations."""
+        return float((weight / weight.sum()) @ self.per_observation(weight))
+
+    @cached_property
+    def observation_weight(self) -> FloatArray:
+        """The weight of one observation in each row."""
+        return self.per_observation(self.weight)
+
+    def per_observation(self, weight: FloatArray) -> FloatArray:
+        """Return the share of each row's weight that one observation bears."""
+        return weight if self.size is None else weight / self.size
+
+    def row_count(self, weight: FloatArray) -> FloatArray:
+        """Return how many rows each one stands for in a fit with these weights."""
+        return (weight > 0) * (
+            self.size if self.is_repeated and self.size is not None else 1.0
+        )
+
+    def left_out(self, weight: FloatArray) -> FloatArray:
+        """Return the weight that goes when a row, or one repeat of it, is left out."""
+        is_split = self.is_repeated and self.groups is None
+        return self.per_observation(weight) if is_split else weight
 
     @cached_property
     def rescaled(self) -> "Focus":
-        """The same focus with its positive weights scaled to a mean of 1."""
-        weight = self.weight * (self.n_samples / self.total_weight)
-        return Focus(RowWeight(weight, weight), None, self.groups)
+        """The same focus with its weights scaled to a mean of 1 per observation."""
+        weight = self.weight * (self._total_size / self.total_weight)
+        return replace(self, row_weight=RowWeight(weight, weight), proper=None)
+
+    @cached_property
+    def _is_complete(self) -> bool:
+        return bool(self.weight.all())
 
     def mask(self, values: FloatArray) -> FloatArray:
         """Return `values` zeroed at rows of no weight, where they may be infinite."""
-        if self.n_samples == len(self.weight):
+        if self._is_complete:
             return values
         return np.where(self.weight > 0, values, 0.0)
 
@@ -123,35 +176,43 @@ class Focus:
         """Return Σ wᵢ valuesᵢ."""
         return float(self.weight @ self.mask(values))
 
-    def standard_error(self, loss: FloatArray) -> float:
-        """Return the standard error of the weighted mean of `loss`."""
+    def spread(self, loss: FloatArray) -> Spread:
+        """Return the sampling error of the weighted mean of `loss`."""
         mean = self.total(loss) / self.total_weight
         if not abs(mean) < 1e100:
-            return inf
+            return Spread(inf)
         deviation = self.mask(loss) - mean
-        deviation *= self.weight
+        deviation *= self.signed_share
         if self.groups is not None:
             deviation = np.bincount(self.groups, deviation).astype(float)
-        return sqrt(deviation @ deviation) / self.total_weight
+        return Spread.of(deviation)
 
-    def summarize(self, fit: Fit, value: float, loss: FloatArray) -> CriterionValue:
+    @cached_property
+    def signed_share(self) -> FloatArray:
+        """What turns a row's deviation into its term of a `Spread`."""
+        share = np.sqrt(self.weight * self.left_out(self.weight)) / self.total_weight
+        signs = random_signs(len(share))
+        return share * (signs if self.groups is None else signs[self.groups])
+
+    def summarize(
+        self, fit: Fit, value: float, loss: FloatArray, noise: float = 1.0
+    ) -> CriterionValue:
         """Return the record of a criterion that is built on these row losses."""
         training = 2 * self.total(fit.loss)
         deviance = None
         if fit.key.kind == "quantile":
             # A check loss has the units of y; an asymmetric Laplace law removes them.
             deviance = 2 * self.total_weight / self.unit * log(max(value, 1e-300))
-        return self.record(
-            training, value, fit.edf, self.standard_error(loss), deviance
-        )
+        return self.record(training, value, fit.edf, self.spread(loss), deviance, noise)
 
     def record(
         self,
         fit: float,
         value: float,
         edf: float,
-        standard_error: float,
+        spread: Spread,
         deviance: float | None = None,
+        noise: float = 1.0,
     ) -> CriterionValue:
         """Return the record of a criterion. A value that is not finite ranks last."""
         fit, value, edf = float(fit), float(value), float(edf)
@@ -163,6 +224,21 @@ class Focus:
             penalty=value - fit if isfinite(fit) else inf,
             edf=edf,
             score=-value / (2 * self.total_weight),
-            standard_error=standard_error,
+            standard_error=spread.standard_error,
             deviance=value / self.unit if deviance is None else deviance,
+            sketch=spread.sketch,
+            noise=float(noise) if 0 < noise < inf else 1.0,
         )
+
+
+def _read_sizes(
+    fit: Fit, sample_weight: RowWeight | None, kind: str
+) -> tuple[FloatArray | None, bool]:
+    """Return `Focus.size` and `Focus.is_repeated` for weights of this kind."""
+    if sample_weight is None or kind == "importance":
+        return None, False
+    size = sample_weight.values
+    if kind == "precision" and fit.key.kind != "discrete":
+        # The scale is estimated, so only the ratios of precisions mean anything.
+        size = size / size[size > 0].mean()
+    return np.where(size > 0, size, 1.0), kind == "frequency"

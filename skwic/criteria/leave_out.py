@@ -11,7 +11,7 @@ from skwic.fit import Fit
 from skwic.parts.expansion import Block, Dispersion, Expansion, Products
 
 # A leverage of 1 means that nothing else predicts the row; keep its step finite.
-_LEAST_SUPPORT = 1e-12
+LEAST_SUPPORT = 1e-12
 # Entries of the whitened design that are held at a time.
 _BLOCK_SIZE = 2**20
 # The share of a unit's squared force that conjugate gradients may leave unbalanced.
@@ -61,6 +61,12 @@ def leave_out_shift(
     expansion: Expansion, weight: FloatArray, groups: IntArray | None
 ) -> FloatArray:
     """Return ``(I - Q V C)⁻¹ Q V g``, with Q, C and g taken over each row or group."""
+    return expansion.amend(_newton_shift(expansion, weight, groups), weight, groups)
+
+
+def _newton_shift(
+    expansion: Expansion, weight: FloatArray, groups: IntArray | None
+) -> FloatArray:
     if (products := expansion.products) is not None:
         shift = np.empty_like(expansion.predictor)
         for block in products.blocks(groups):
@@ -73,7 +79,7 @@ def leave_out_shift(
         return _group_shift(expansion, weight, groups)
     if expansion.predictor.ndim == 1:
         reach = weight * expansion.influence
-        support = np.maximum(1 - reach * expansion.curvature, _LEAST_SUPPORT)
+        support = np.maximum(1 - reach * expansion.curvature, LEAST_SUPPORT)
         return reach * expansion.gradient / support
     reach = weight[:, None, None] * expansion.influence
     push = reach @ expansion.gradient[..., None]
@@ -81,7 +87,7 @@ def leave_out_shift(
 
 
 def _undo_leverage(leverage: FloatArray, push: FloatArray) -> FloatArray:
-    identity = (1 + _LEAST_SUPPORT) * np.eye(leverage.shape[-1])
+    identity = (1 + LEAST_SUPPORT) * np.eye(leverage.shape[-1])
     return np.linalg.solve(identity - leverage, push)
 
 
@@ -102,7 +108,7 @@ def _block_shift(
             break
         bent = products.bend(rows, move.reshape(len(rows), -1)).reshape(move.shape)
         change = force - weight * bent
-        support = np.maximum(_unit_product(change, move), _LEAST_SUPPORT * error)
+        support = np.maximum(_unit_product(change, move), LEAST_SUPPORT * error)
         length = np.divide(error, support, out=np.zeros_like(error), where=is_open)
         shift += length * move
         residual = residual - length * change

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import log, sqrt
+from math import log
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from skwic._typing import FloatArray
 from skwic._validation import check_integer, check_option
 from skwic.criteria import phi_bias
 from skwic.criteria.focus import CriterionValue, Focus
+from skwic.criteria.spread import Spread, random_signs
 from skwic.divergences.phi import Divergence, Phi, PowerDivergence, make_divergence
 from skwic.fit import Fit, Table
 
@@ -166,12 +167,14 @@ def _record(
     total = float(weight @ counts)
     loss = np.log(counts) - np.log(np.maximum(expected[seen], 1e-300))
     deviation = weight * (loss - np.average(loss, weights=weight * counts))
+    spread = Spread.of(random_signs(len(counts)) * np.sqrt(counts) * deviation / total)
     return CriterionValue(
         value=value,
         fit=statistic,
         penalty=float(penalty),
         edf=edf,
         score=-value / (2 * total),
-        standard_error=sqrt(counts @ deviation**2) / total,
+        standard_error=spread.standard_error,
         deviance=value * total / float(weight**2 @ counts),
+        sketch=spread.sketch,
     )

@@ -1,5 +1,6 @@
 """The Tweedie deviance under a log link."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,20 @@ import numpy as np
 from skwic._typing import FloatArray
 from skwic.exceptions import CriterionUnavailableError
 from skwic.losses.base import Loss, Terms, bounded_exp
+from skwic.losses.check import weighted_quantile
+from skwic.losses.compound import log_factor
 from skwic.row_weight import RowWeight
+
+# The dispersion is solved for on this many quantiles of y, and this grid about them.
+_N_LEVELS, _LOG_DISPERSIONS = 200, np.linspace(-12, 8, 201)
 
 
 class TweedieLoss(Loss):
     """``∫ (t - y) / tᵖ dt`` from y to ``μ = exp(η)``, for a power p other than 1 or 2.
 
-    The likelihood is the saddlepoint density, which is exact at p = 0, at p = 3 and
-    for the mass at y = 0. Outside 1 < p < 2 the loss is not convex, and the curvature
-    is its expected value.
+    The likelihood is exact up to p = 2 and at p = 3, and otherwise the saddlepoint
+    density. Outside 1 < p < 2 the loss is not convex, and the curvature is its
+    expected value.
 
     Parameters
     ----------
@@ -35,6 +41,7 @@ class TweedieLoss(Loss):
         self._density_share = max(np.average(self._has_density, None, weight), 1e-15)
         self._saturated = y ** (2 - power) / ((1 - power) * (2 - power))
         self._log_variance = power * np.log(np.where(y > 0, y, 1.0))
+        self._weight = weight
 
     def terms(self, predictor: FloatArray) -> Terms:
         low, high = 1 - self.power, 2 - self.power
@@ -54,10 +61,33 @@ class TweedieLoss(Loss):
         return 1e-14 * np.average(np.abs(self._saturated), -1, weight) + 1e-150
 
     def dispersion(self, mean_value: Any) -> Any:
-        return 2 * mean_value / self._density_share
+        saddlepoint = 2 * mean_value / self._density_share
+        if not 1 < self.power < 2:
+            return saddlepoint
+        return saddlepoint * np.exp(np.interp(np.log(saddlepoint), *self._correction))
+
+    @cached_property
+    def _log_count(self) -> FloatArray:
+        """The logarithm of λ at a dispersion of 1; see `skwic.losses.compound`."""
+        high = 2 - self.power
+        return high / self.power * self._log_variance - np.log(high)
+
+    @cached_property
+    def _correction(self) -> tuple[FloatArray, FloatArray]:
+        """The saddlepoint's log dispersions, and the likeliest's excess over each."""
+        levels = (np.arange(_N_LEVELS) + 0.5) / _N_LEVELS
+        weight = self._weight * self._has_density
+        log_count = weighted_quantile(self._log_count, weight, levels)
+        exact = np.median(log_count) + _LOG_DISPERSIONS
+        slope = log_factor(log_count - exact[:, None], self.power, 1).mean(axis=1)
+        # Where the likelihood is stationary, the two estimates have this ratio.
+        saddlepoint = np.maximum.accumulate(exact + np.log((1 + 2 * slope).clip(1e-9)))
+        return saddlepoint, exact - saddlepoint
 
     def negative_log_likelihood(self, value: FloatArray, dispersion: Any) -> FloatArray:
         normalizer = (np.log(2 * np.pi * dispersion) + self._log_variance) / 2
+        if 1 < self.power < 2:
+            normalizer -= log_factor(self._log_count - np.log(dispersion), self.power)
         return value / dispersion + self._has_density * normalizer
 
     def expected_weight(

@@ -1,6 +1,5 @@
 """What skwic's estimators share: a fit is the path of length one."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -10,6 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skwic._threads import one_thread_pool
 from skwic._typing import Data, Parameters, Weight
+from skwic._validation import check_keywords
+from skwic._warn import warn
 from skwic.fit import Fit, split_into_runs
 
 
@@ -61,7 +62,7 @@ class PathModel(BaseEstimator, ABC):
         if isinstance(fit, Exception):
             raise fit
         if fit.failure is not None:
-            warnings.warn(fit.failure, ConvergenceWarning, stacklevel=4)
+            warn(fit.failure, ConvergenceWarning)
         self.__dict__ = vars(fit.to_estimator())
         return self
 
@@ -95,6 +96,7 @@ class PathModel(BaseEstimator, ABC):
             shared = self._copy(run[0])
             models = [shared._copy(candidate) for candidate in run]
             try:
+                check_keywords(self, row_data)
                 fit_one = shared._start_path(X, y, models, sample_weight, **row_data)
             except Exception as error:
                 yield from [error] * len(run)

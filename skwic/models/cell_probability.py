@@ -178,7 +178,7 @@ class CellProbabilityModel(TableModel):
         _, first, inverse = np.unique(
             both, axis=0, return_index=True, return_inverse=True
         )
-        cells = first[inverse[n_cells:]]
+        cells = first[inverse.ravel()[n_cells:]]
         if (cells >= n_cells).any():
             raise ValueError(
                 f"Row {np.argmax(cells >= n_cells)} of X is not a cell of the fitted "

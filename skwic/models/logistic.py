@@ -71,6 +71,7 @@ class WeightedLogistic(WeightedClassifierMixin, PathModel):
     """
 
     path_parameters: ClassVar = {"alpha": "descending"}
+    takes_repeats = True
 
     def __init__(
         self,

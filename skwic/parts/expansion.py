@@ -95,6 +95,12 @@ class Expansion(ABC):
     dispersion: Dispersion | None = None
     products: Products | None = None
 
+    def amend(
+        self, shift: FloatArray, weight: FloatArray, groups: IntArray | None
+    ) -> FloatArray:
+        """Return the leave-out `shift`, corrected where one Newton step misleads."""
+        return shift
+
     @abstractmethod
     def loss_at(self, predictor: FloatArray) -> FloatArray:
         """Return each row's loss at another predictor, shape (n,)."""

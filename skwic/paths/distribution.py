@@ -64,16 +64,15 @@ class DistributionLikelihood(Likelihood):
 class DistributionFit(LikelihoodFit):
     """A family at its maximum."""
 
-    @property
-    def fragility(self) -> float:  # type: ignore[override]
-        """Half of AICc's term, for a density.
+    def fragility(self, n_samples: float) -> float:
+        """Return half of AICc's term, for a density.
 
         A spare shape can draw a tail in to the extreme value. The cost falls on values
         beyond it, which a small sample does not hold and leaving rows out cannot show.
         """
         if self.key.kind == "discrete":
             return 0.0
-        n_spare = int(np.count_nonzero(self.weight)) - self.edf - 1
+        n_spare = n_samples - self.edf - 1
         return self.edf * (self.edf + 1) / max(n_spare, 1)
 
 

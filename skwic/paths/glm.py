@@ -16,6 +16,7 @@ from skwic.losses.classes import (
     class_probability,
     likeliest_class,
 )
+from skwic.losses.gaussian import GaussianLoss
 from skwic.parts.expansion import Dispersion, Expansion
 from skwic.paths.softmax import BLOCK_SIZE, SoftmaxProducts
 from skwic.row_weight import RowWeight
@@ -124,6 +125,8 @@ class GLMFit(Fit):
         What a classifier subtracts from its decision values before it predicts.
     """
 
+    is_linear = True
+
     def __init__(
         self,
         problem: Problem,
@@ -133,6 +136,7 @@ class GLMFit(Fit):
         tilt: FloatArray | float = 0.0,
     ) -> None:
         self.problem, self.solution = problem, solution
+        self.predictor = solution.point.predictor
         self.weight, self.own_weight = problem.weight, own_weight
         self._finish, self._tilt = finish, tilt
         self.key = LossKey("discrete")
@@ -172,6 +176,11 @@ class GLMFit(Fit):
     def _expand(self, hessian: FactorizedHessian) -> GLMExpansion:
         is_softmax = isinstance(self.problem.loss, MultinomialLoss)
         return (SoftmaxExpansion if is_softmax else GLMExpansion)(self, hessian)
+
+    def fragility(self, n_samples: float) -> float:
+        if not (self.is_linear and isinstance(self.problem.loss, GaussianLoss)):
+            return 0.0
+        return self.edf / max(n_samples - self.edf, 1e-3)
 
     def to_estimator(self) -> Any:
         return self._finish(self)

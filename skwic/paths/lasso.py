@@ -11,6 +11,7 @@ from scipy.special import ndtr
 from skwic._typing import FloatArray
 from skwic.losses.softmax import SoftmaxCurvature
 from skwic.paths.glm import GLMExpansion, GLMFit
+from skwic.paths.kinks import Kinks
 from skwic.row_weight import RowWeight
 from skwic.solvers.hessian import FactorizedHessian, factorize
 from skwic.solvers.lasso import ElasticNetPath
@@ -49,6 +50,13 @@ class LassoFit(GLMFit):
         brake = stiffness * (1 / np.maximum(chance, 1e-4) - 1)
         return self._expand(factorize(hessian.gram, ridge + brake, chance > 1e-4))
 
+    def _expand(self, hessian: FactorizedHessian) -> GLMExpansion:
+        expansion, path = super()._expand(hessian), self._path
+        solution = self.problem, self.solution.point, hessian.root
+        kinks = Kinks(*solution, path.has_kink, self._l1, path.positive)
+        expansion.amend = kinks.amend  # type: ignore[method-assign]
+        return expansion
+
     def _chance_of_entry(self, stiffness: FloatArray, ridge: FloatArray) -> FloatArray:
         """Return each coefficient's chance of being nonzero under a noisier score."""
         point, problem = self.solution.point, self.problem
@@ -71,12 +79,9 @@ class LassoFit(GLMFit):
             else chance + ndtr((-score - threshold) / noise)
         )
 
-    @cached_property
-    def fragility(self) -> float:  # type: ignore[override]
-        expansion = self.smoothed_expansion
-        edf = expansion.edf
-        size = np.count_nonzero(self.weight) * expansion.predictor[0].size
-        return float(edf / max(size - edf, 1e-3))
+    def fragility(self, n_samples: float) -> float:
+        edf = self.smoothed_expansion.edf
+        return edf / max(n_samples * self.predictor[0].size - edf, 1e-3)
 
 
 def _stiffness(hessian: FactorizedHessian, ridge: FloatArray) -> FloatArray:

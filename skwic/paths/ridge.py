@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from skwic._typing import FloatArray, IntArray
+from skwic.criteria.focus import CriterionValue, Focus
 from skwic.fit import Expansion, Fit, LossKey
 from skwic.losses.gaussian import GaussianLoss
 from skwic.paths.glm import GLMDispersion
+from skwic.paths.ridge_scores import fragility, score_grid
 from skwic.row_weight import RowWeight
 from skwic.solvers.newton import Problem
 from skwic.solvers.ridge import RidgeGrid
@@ -19,15 +21,15 @@ _BATCH_SIZE = 2**22
 
 
 class RidgeRows:
-    """What the fits of a grid share; `summaries` has each one's edf and fragility."""
+    """What the fits of a grid share."""
 
     def __init__(self, grid: RidgeGrid, y: FloatArray, weight: FloatArray) -> None:
         self.grid = grid
         self.problem = Problem(grid.design, GaussianLoss(y), weight)
         self._size = max(1, _BATCH_SIZE // len(y), grid.gain.shape[1] // 16)
         self._batch: dict[int, FloatArray] = {}
-        fragility = _fragility(grid.share, int(np.count_nonzero(weight)))
-        self.summaries = np.column_stack([grid.share.sum(axis=1), fragility]).tolist()
+        self.edf = grid.share.sum(axis=1).tolist()
+        self.scores: dict[Focus, list[CriterionValue]] = {}
 
     def at(self, position: int) -> FloatArray:
         """Return one penalty's predictors and x′H⁻¹x, shape (2, n_samples).
@@ -44,14 +46,6 @@ class RidgeRows:
                 batch[:, 1, rows] = grid.gain[chosen] @ block**2
             self._batch.update(enumerate(batch, position))
         return self._batch[position].copy()
-
-
-def _fragility(share: FloatArray, n_samples: int) -> FloatArray:
-    """Return n/ν - 1, with Satterthwaite's ν for one minus each hat matrix."""
-    left = np.where(share > 0, 1 - share, 0.0)
-    n_spare = n_samples - np.count_nonzero(share, axis=1)
-    trace, square = n_spare + left.sum(axis=1), n_spare + np.vecdot(left, left)
-    return n_samples / np.maximum(trace**2 / (square + 1e-300), 1e-3) - 1
 
 
 class _Variance(GLMDispersion):
@@ -93,19 +87,34 @@ class RidgeFit(Fit):
     """The solution at one `position` of a grid; ``finish(fit)`` gives the estimator."""
 
     key = LossKey("continuous")
-    n_dispersions = 1
+    n_dispersions, is_linear = 1, True
 
     def __init__(
         self, rows: RidgeRows, position: int, finish: Callable[["RidgeFit"], Any]
     ) -> None:
         self._rows, self._position, self._finish = rows, position, finish
-        self.weight = rows.problem.weight
-        self.edf, self.fragility = rows.summaries[position]
-        self.squares = rows.grid.squares(position)
+        self.problem, self.weight = rows.problem, rows.problem.weight
+        self.edf = rows.edf[position]
+
+    def fragility(self, n_samples: float) -> float:
+        return float(fragility(self._rows.grid.share[self._position], n_samples))
+
+    def score_default(self, focus: Focus) -> CriterionValue | None:
+        if focus.groups is not None or focus.is_proper_in_y:
+            return None
+        scores = self._rows.scores
+        if focus not in scores:
+            scores[focus] = score_grid(self._rows.grid, self.problem, focus)
+        return scores[focus][self._position]
 
     @cached_property
     def expansion(self) -> RidgeExpansion:  # type: ignore[override]
         return RidgeExpansion(self._rows, self._position)
+
+    @property
+    def predictor(self) -> FloatArray:
+        """The fitted values."""
+        return self.expansion.predictor
 
     @cached_property
     def loss(self) -> FloatArray:  # type: ignore[override]

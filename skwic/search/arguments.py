@@ -1,6 +1,6 @@
 """Sort the arguments of ``fit`` into weights, groups and the estimator's own."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,9 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.metadata_routing import process_routing
 
 from skwic._typing import Data, IntArray, Parameters, Weight
-from skwic._validation import count_rows
+from skwic._validation import are_whole, check_option, count_rows
+from skwic.criteria.focus import WEIGHT_KINDS, Focus
+from skwic.fit import Fit
 from skwic.row_weight import RowWeight, bind_weight, check_some_weight
 from skwic.search.pipelines import configure, find_final, fit_prefix, route_to_final
 from skwic.search.scorers import name_scorers, route_to_scorers
@@ -32,6 +34,10 @@ class Arguments:
         For each scorer, by its name.
     sample_weight, score_weight : RowWeight or None
         For the criterion.
+    weight_kind : str
+        What `sample_weight` means.
+    origin : ndarray or None
+        Where rows have been repeated, the given row that each one is.
     """
 
     X: Data
@@ -43,6 +49,37 @@ class Arguments:
     score_params: dict[str, Parameters] = field(default_factory=dict)
     sample_weight: RowWeight | None = None
     score_weight: RowWeight | None = None
+    weight_kind: str = "importance"
+    origin: IntArray | None = None
+
+    def focus_for(self, fit: Fit) -> Focus:
+        """Return what the criterion weights, for fits with this one's weights."""
+        kind = self.weight_kind
+        if kind == "importance" and fit.key.kind == "discrete" and self._are_rates:
+            kind = "precision"
+        weights = self.sample_weight, self.score_weight
+        return Focus.of(fit, *weights, self.group_codes, kind)
+
+    @cached_property
+    def _are_rates(self) -> bool:
+        """Whether y holds fractions that the weights turn into whole counts."""
+        if self.sample_weight is None:
+            return False
+        y, weight = np.asarray(self.y).ravel(), self.sample_weight.values
+        is_number = y.dtype.kind == "f" and y.shape == weight.shape
+        return is_number and not are_whole(y[weight > 0]) and are_whole(y * weight)
+
+    def take(self, rows: IntArray) -> "Arguments":
+        """Return the arguments of these rows."""
+        data = self.take_rows({"X": self.X, "y": self.y, "groups": self.groups}, rows)
+        for name in ("fit_params", "split_params", "final_params"):
+            data[name] = self.take_rows(getattr(self, name), rows)
+        data["score_params"] = {
+            name: self.take_rows(own, rows) for name, own in self.score_params.items()
+        }
+        for name in ("sample_weight", "score_weight"):
+            data[name] = (weight := getattr(self, name)) and weight.take(rows)
+        return replace(self, **data)
 
     def params_for(self, estimator: Any) -> Parameters:
         """Return the keyword arguments of ``estimator.fit``."""
@@ -101,17 +138,21 @@ def gather(
     """
     if not (isinstance(X, np.ndarray) and _length(y) == _length(X)):
         X, y = indexable(X, y)
-    arguments = Arguments(X, y, params.get("groups"))
+    check_option(search.weight_kind, "weight_kind", WEIGHT_KINDS)
+    params = dict(params)
+    if (score_weight := params.pop("score_weight", None)) is None:
+        score_weight = search.score_weight
+    elif search.score_weight is not None:
+        raise ValueError("Pass score_weight to the search or to its fit, not to both.")
+    arguments = Arguments(X, y, params.get("groups"), weight_kind=search.weight_kind)
     arguments.score_params = {name: {} for name in name_scorers(scorers)}
     binder = _Binder(search.estimator, first, arguments)
     if params and get_config()["enable_metadata_routing"]:
         _route(arguments, search, scorers, params, binder)
     elif params:
         _spell(arguments, find_final(search.estimator, first)[1], params, binder)
-    if search.score_weight is not None:
-        arguments.score_weight = weight = binder.bind(
-            search.score_weight, "score_weight"
-        )
+    if score_weight is not None:
+        arguments.score_weight = weight = binder.bind(score_weight, "score_weight")
         for own in arguments.score_params.values():
             own["sample_weight"] = own.get("sample_weight", 1.0) * weight.values
             check_some_weight(own["sample_weight"])

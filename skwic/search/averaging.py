@@ -1,25 +1,40 @@
 """The average of several fitted candidates."""
 
+from collections.abc import Iterator
 from copy import copy
 from inspect import signature
 from math import log
+from operator import mul
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import is_classifier
-from sklearn.metrics import d2_tweedie_score
+from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from skwic._typing import Data, FloatArray, Weight
+from skwic.adapters.glm import deviance_power
+from skwic.losses.explained import explained_deviance
 from skwic.row_weight import bind_weight
-from skwic.search.pipelines import apply_prefix, find_final
+from skwic.search.pipelines import (
+    apply_prefix,
+    call,
+    find_final,
+    is_pipeline,
+    offers,
+    protect,
+)
 
 # A candidate this far above the best has a millionth of its weight.
 NEGLIGIBLE_DEVIANCE = 2 * log(1e6)
 
-_TWEEDIE_POWERS = {"PoissonRegressor": 1, "GammaRegressor": 2, "TweedieRegressor": None}
+
+def list_members(deviance: FloatArray, weight: FloatArray) -> list[int]:
+    """Return the candidates that carry weight in an average, the heaviest first."""
+    (members,) = np.nonzero(deviance - np.nanmin(deviance) < NEGLIGIBLE_DEVIANCE)
+    return members[np.argsort(-weight[members], kind="stable")].tolist()
 
 
 def log_density(model: Any, X: Data, y: Data) -> FloatArray:
@@ -29,7 +44,7 @@ def log_density(model: Any, X: Data, y: Data) -> FloatArray:
 
 
 def _members_have(method: str) -> Any:
-    return available_if(lambda self: all(hasattr(e, method) for e in self.estimators))
+    return available_if(lambda self: all(offers(e, method) for e in self.estimators))
 
 
 class Average:
@@ -94,13 +109,33 @@ class Average:
         """Return the mean forecast."""
         return self._mean("forecast", *args, **params)
 
+    @_members_have("predict_derivative")
+    def predict_derivative(self, X: Data, *args: Any, **params: Any) -> FloatArray:
+        """Return the derivative of the mean prediction or probability."""
+        return self._mean("predict_derivative", X, *args, **params)
+
+    @_members_have("predict_interval")
+    def predict_interval(self, X: Data, *args: Any, **params: Any) -> FloatArray:
+        """Return the means of the members' lower and upper limits."""
+        return self._mean("predict_interval", X, *args, **params)
+
+    @_members_have("predict_terms")
+    def predict_terms(self, X: Data, return_std: bool = False) -> Any:
+        """Return the mean terms; their errors allow for the members' differences."""
+        if not return_std:
+            return self._mean("predict_terms", X)
+        terms, std = np.stack(list(self._each("predict_terms", X, True)), axis=-1)
+        mean = terms @ self.weights
+        return mean, np.hypot(std, terms - mean[..., None]) @ self.weights
+
     def score(self, X: Data, y: Data = None, **params: Any) -> float:
         """Return the heaviest member's kind of score, for the average."""
         final = copy(find_final(self.estimators[0])[0])
-        if type(final).__name__ in _TWEEDIE_POWERS:
+        if isinstance(final, PoissonRegressor | GammaRegressor | TweedieRegressor):
             # These score from their coefficients, without calling predict.
-            power = _TWEEDIE_POWERS[type(final).__name__] or final.power
-            return d2_tweedie_score(y, self.predict(X), power=power, **params)
+            weight = bind_weight(params.get("sample_weight"), X, y).values
+            y, power = np.ravel(y), deviance_power(final)
+            return explained_deviance(y, self.predict(X), weight, power)
         if not hasattr(self, "predict"):
             return self._mean_log_density(X, y, **params)
         for method in ("predict", "predict_proba"):
@@ -111,7 +146,7 @@ class Average:
     def _mean_log_density(
         self, X: Data, y: Data, sample_weight: Weight = None
     ) -> float:
-        logs = [log_density(estimator, X, y) for estimator in self.estimators]
+        logs = [log_density(estimator, protect(X), y) for estimator in self.estimators]
         final, _ = find_final(self.estimators[0])
         if callable(sample_weight) and hasattr(final, "weight_arguments"):
             X, y = final.weight_arguments(apply_prefix(self.estimators[0], X), y)
@@ -119,14 +154,15 @@ class Average:
         mixture = logsumexp(np.column_stack(logs), axis=1, b=self.weights)
         return float(np.average(np.where(weight > 0, mixture, 0), weights=weight))
 
+    def _each(self, method: str, *args: Any, **params: Any) -> Iterator[Any]:
+        for estimator in self.estimators:
+            # A member's steps may work in place.
+            own = map(protect, args) if is_pipeline(estimator) else args
+            yield call(estimator, method, *own, **params)
+
     def _mean(self, method: str, *args: Any, **params: Any) -> Any:
-        return sum(
-            weight * getattr(estimator, method)(*args, **params)
-            for estimator, weight in zip(self.estimators, self.weights, strict=True)
-        )
+        return sum(map(mul, self.weights, self._each(method, *args, **params)))
 
     def _log_mean(self, method: str, X: Data, **params: Any) -> FloatArray:
-        logs = [
-            getattr(estimator, method)(X, **params) for estimator in self.estimators
-        ]
-        return logsumexp(np.stack(logs, axis=-1), axis=-1, b=self.weights)
+        logs = np.stack(list(self._each(method, X, **params)), axis=-1)
+        return logsumexp(logs, axis=-1, b=self.weights)

@@ -1,13 +1,17 @@
 """What a fitted search hands on to its winner: predictions, scores and tags."""
 
+from collections.abc import Callable
 from copy import deepcopy
-from typing import Any
+from functools import partial, wraps
+from inspect import signature
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.callback import CallbackSupportMixin
 from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import (
     MetadataRequest,
@@ -16,17 +20,48 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from skwic._typing import Data
 from skwic.row_weight import bind_weight
-from skwic.search.pipelines import find_final
+from skwic.search.pipelines import call, find_final, offers
 from skwic.search.scorers import route_to_scorers
 from skwic.search.selection import list_metrics
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def _winner_has(name: str) -> Any:
     return available_if(lambda search: search._check_has(name))
+
+
+class _WeightsIfTaken:
+    """A ``fit`` whose signature names ``sample_weight`` only if it can be used.
+
+    Bagging and its like read the signature, to choose between weights and resampling.
+    """
+
+    def __init__(self, fit: Callable[..., Any]) -> None:
+        self.fit = fit
+
+    def __get__(self, search: Any, owner: type | None = None) -> Callable[..., Any]:
+        method = self.fit.__get__(search, owner)
+        if search is None or _takes_weights(search.estimator):
+            return method
+        whole = signature(method)
+        hidden: Any = wraps(method)(partial(method))
+        named = [p for p in whole.parameters.values() if p.name != "sample_weight"]
+        hidden.__signature__ = whole.replace(parameters=named)
+        return hidden
+
+
+def offers_weights(fit: _Method) -> _Method:
+    """Decorate a search's ``fit`` as `_WeightsIfTaken`."""
+    return cast(_Method, _WeightsIfTaken(fit))
+
+
+def _takes_weights(estimator: Any) -> bool:
+    return has_fit_parameter(find_final(estimator)[0], "sample_weight")
 
 
 class BaseSearch(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
@@ -65,6 +100,26 @@ class BaseSearch(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     def score_samples(self, X: Data, **params: Any) -> np.ndarray:
         """Return the chosen model's score of each row of X."""
         return self._chosen().score_samples(X, **params)
+
+    @_winner_has("predict_interval")
+    def predict_interval(self, X: Data, *args: Any, **params: Any) -> np.ndarray:
+        """Return the chosen model's limits, which do not allow for the search."""
+        return call(self._chosen(), "predict_interval", X, *args, **params)
+
+    @_winner_has("predict_terms")
+    def predict_terms(self, X: Data, *args: Any, **params: Any) -> Any:
+        """Return the chosen additive model's term for each column."""
+        return call(self._chosen(), "predict_terms", X, *args, **params)
+
+    @_winner_has("predict_derivative")
+    def predict_derivative(self, X: Data, *args: Any, **params: Any) -> np.ndarray:
+        """Return the chosen model's derivative along one column."""
+        return self._chosen().predict_derivative(X, *args, **params)
+
+    @_winner_has("forecast")
+    def forecast(self, *args: Any, **params: Any) -> Any:
+        """Return the chosen model's forecast of the value that follows a series."""
+        return self._chosen().forecast(*args, **params)
 
     @_winner_has("transform")
     def transform(self, X: Data) -> Data:
@@ -124,9 +179,10 @@ class BaseSearch(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         return self._winner_attribute("n_features_in_")
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Return GridSearchCV's routing, with ``groups`` taken by the search too."""
+        """Return GridSearchCV's routing, with ``groups`` and ``score_weight`` added."""
         own = MetadataRequest(owner=self)
         own.fit.add_request(param="groups", alias=True)
+        own.fit.add_request(param="score_weight", alias=True)
         scorer = check_scoring(self.estimator, self.scoring, allow_none=True)
         router = MetadataRouter(owner=self).add_self_request(own)
         router.add(estimator=self.estimator, method_mapping=_mapping(fit="fit"))
@@ -141,6 +197,10 @@ class BaseSearch(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         tags.input_tags = inner.input_tags
         tags.target_tags = inner.target_tags
         return tags
+
+    def _sk_visual_block_(self) -> Any:
+        # scikit-learn's diagram calls this hook. GridSearchCV's shows the winner.
+        return GridSearchCV._sk_visual_block_(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_results_")
@@ -160,8 +220,10 @@ class BaseSearch(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
                 f"This search has refit=False, so it keeps no model and has no {name}. "
                 "Fit an estimator with best_params_, or set refit=True."
             )
-        if of_winner:
-            getattr(getattr(self, "best_estimator_", self.estimator), name)
+        winner = getattr(self, "best_estimator_", self.estimator)
+        if of_winner and not offers(winner, name):
+            # Its own error says why.
+            getattr(winner, name)
         return True
 
     def _winner_attribute(self, name: str) -> Any:

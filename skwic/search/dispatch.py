@@ -62,6 +62,8 @@ def _make_tasks(evaluator: Evaluator, parts: list[list[Branch]]) -> Iterator[Tas
 @one_thread_pool()
 def _run_task(evaluator: Evaluator, task: Task) -> list[Outcome]:
     outcomes = list(evaluator.screen(evaluator.run(*task)))
-    for outcome in outcomes:
-        outcome.build()
+    if not evaluator.averages:
+        # The caller fits the one winner again, and so sees what it warns of.
+        for outcome in outcomes:
+            outcome.discard()
     return outcomes

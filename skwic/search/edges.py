@@ -1,6 +1,5 @@
 """Warn when the best value of a parameter seems to lie beyond the grid."""
 
-import warnings
 from collections.abc import Mapping
 from math import inf, isfinite
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skwic._typing import FloatArray
+from skwic._warn import warn
 from skwic.exceptions import GridEdgeWarning
 
 # A fall in deviance below this would hardly change the predictions.
@@ -30,6 +30,8 @@ class _Line(NamedTuple):
     values: FloatArray
     deviance: FloatArray
     edf: FloatArray
+    ic: FloatArray
+    fit: FloatArray
 
     def reverse(self) -> "_Line":
         return _Line(*(column[::-1] for column in self))
@@ -48,7 +50,8 @@ def warn_at_edges(
         values, rows = _line_through(results["params"], best, name)
         if len(rows) < 2 or values[0] < value < values[-1]:
             continue
-        line = _Line(np.array(values, float), deviance[rows], results["edf"][rows])
+        columns = (results[key][rows] for key in ("edf", "ic", "ic_fit"))
+        line = _Line(np.array(values, float), deviance[rows], *columns)
         ends = {"lower": line, "upper": line.reverse()}
         side = "lower" if value == values[0] else "upper"
         order = orders.get(name.rpartition("__")[2])
@@ -62,7 +65,7 @@ def warn_at_edges(
 
 def _warn(name: str, side: str, finding: str) -> None:
     remedy = f"Add {'smaller' if side == 'lower' else 'larger'} values of {name}."
-    warnings.warn(f"{finding}. {remedy}", GridEdgeWarning, stacklevel=7)
+    warn(f"{finding}. {remedy}", GridEdgeWarning)
 
 
 def _is_number(value: Any) -> bool:
@@ -108,6 +111,10 @@ def _is_falling(line: _Line) -> bool:
     # Values that leave the edf alone, such as rotations, are labels with no beyond.
     if not (isfinite(fall) and fall > _NOISE * abs(edge) and abs(extra_edf) > _NOISE):
         return False
+    gained, fallen = (column[step] - column[0] for column in (line.fit, line.ic))
+    if extra_edf > 0 and gained < fallen / 10:
+        # More freedom no longer changes the fit, only the criterion's charges.
+        return False
     if not (further and isfinite(earlier := further[0] - inner)):
         return fall > _MATERIAL_FALL
     if fall > 1.2 * earlier and extra_edf > 0:
@@ -140,7 +147,7 @@ def _is_smothered(line: _Line) -> bool:
     A wiggly signal then goes unseen: the criterion rises at first, and falls only far
     beyond the grid.
     """
-    values, _, edf = line
+    values, edf = line.values, line.edf
     if not (np.ptp(edf) < 1 and ((values > 0) & (values < inf)).all()):
         return False
     if edf.max() <= 1 + _NOISE:

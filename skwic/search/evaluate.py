@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from skwic._typing import IntArray
+from skwic._typing import Data
 from skwic.criteria.bootstrap import Bootstrap
-from skwic.criteria.focus import CriterionValue, Focus
+from skwic.criteria.focus import CriterionValue
 from skwic.exceptions import CriterionUnavailableError
 from skwic.fit import Fit
 from skwic.search.arguments import Arguments
@@ -36,12 +36,12 @@ class Evaluator:
 
     Attributes
     ----------
-    arguments, criterion, groups, scoring
+    arguments, criterion, scoring
         The data, and how to score a fit to them.
     raises : bool
         Whether a candidate's error ends the search.
-    metric : str or None
-        The metric whose best model is kept; None keeps none.
+    metric : str
+        The metric whose best model is kept.
     averages : bool
         Whether to keep every model that may carry weight instead.
     workers : Workers
@@ -50,10 +50,9 @@ class Evaluator:
 
     arguments: Arguments
     criterion: CriterionChoice
-    groups: IntArray | None
     scoring: LeaveOutScoring | None = None
     raises: bool = True
-    metric: str | None = "score"
+    metric: str = "score"
     averages: bool = False
     workers: Workers = field(default_factory=Workers)
 
@@ -120,8 +119,7 @@ class _Judge:
 
     def __init__(self, evaluator: Evaluator, path: Path, prefix: Prefix) -> None:
         self.evaluator, self.path, self.prefix = evaluator, path, prefix
-        self.row_data = dict(prefix.fit_params)
-        self.sample_weight = self.row_data.pop("sample_weight", None)
+        self.sample_weight = prefix.fit_params.get("sample_weight")
         self.weight: Any = None
         self.key: Any = None
         self.target: Target | None = None
@@ -156,10 +154,7 @@ class _Judge:
         outcome.pipeline, outcome.fit = self.prefix.pipeline, fit
 
     def _refocus(self, fit: Fit) -> None:
-        arguments = self.evaluator.arguments
-        self.focus = Focus.of(
-            fit, arguments.sample_weight, arguments.score_weight, self.evaluator.groups
-        )
+        self.focus = self.evaluator.arguments.focus_for(fit)
         self.name, self.criterion = self.evaluator.criterion.choose(fit)
         self.target = Target(fit.key, self.focus.weight)
         self.resampled: Any = None
@@ -178,10 +173,8 @@ class _Judge:
 
     def _refit(self) -> Any:
         """Return the path as a picklable function of the sample weights."""
-        return partial(
-            self.path.estimator.fit_path,
-            self.prefix.X,
-            self.evaluator.arguments.y,
-            self.path.candidates,
-            **self.row_data,
-        )
+        return partial(_fit_path, self.path, self.prefix, self.evaluator.arguments.y)
+
+
+def _fit_path(path: Path, prefix: Prefix, y: Data, weight: Any) -> Iterator[Any]:
+    return path.fit(prefix.X, y, prefix.fit_params | {"sample_weight": weight})

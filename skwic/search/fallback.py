@@ -2,6 +2,7 @@
 
 from copy import copy
 from itertools import combinations
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from sklearn.base import is_classifier
 
 from skwic._typing import Data, Parameters
 from skwic._validation import count_rows
+from skwic.adapters.glm import deviance_power
 from skwic.exceptions import CriterionUnavailableError
 from skwic.search.arguments import Arguments
 from skwic.search.folds import RowEstimator, RowScorer
 from skwic.search.outcome import refuse_incomparable
 from skwic.search.pipelines import find_final, own_parameters
 from skwic.search.plan import find_path_estimator
+from skwic.search.repeats import follow_repeats
 from skwic.search.results import Results, rank
 from skwic.search.scorers import drop_unsupported_weights, name_scorers
 from skwic.search.selection import list_metrics
@@ -64,17 +67,31 @@ def check_needs_no_folds(cv: Any, groups: Data) -> None:
     ms.check_cv(cv)
 
 
-def check_comparable(estimator: Any, candidates: list[Parameters]) -> None:
-    """Refuse candidates whose own scores measure different things."""
-    keys = []
+def list_finals(estimator: Any, candidates: list[Parameters]) -> list[Any]:
+    """Return a shallow copy of each candidate's last step, with its parameters."""
+    finals = []
     for candidate in candidates:
         final, address = find_final(estimator, candidate)
-        if find_path_estimator(final) is not None:
+        if hasattr(final, "fit") and (own := own_parameters(candidate, address)):
             final = copy(final)
-            vars(final).update(own_parameters(candidate, address))
-            keys.append(getattr(find_path_estimator(final), "loss_key", None))
+            vars(final).update(own)
+        finals.append(final)
+    return finals
+
+
+def check_comparable(finals: list[Any]) -> None:
+    """Refuse candidates whose losses measure different things."""
+    keys = [getattr(find_path_estimator(final), "loss_key", None) for final in finals]
     for first, other in combinations(dict.fromkeys(filter(None, keys)), 2):
         refuse_incomparable(first, other)
+
+
+def find_common_power(finals: list[Any]) -> float | None:
+    """Return the Tweedie power of one D² for regressors whose own scores differ."""
+    powers = [deviance_power(final) for final in finals]
+    powers = [power for power in powers if isinstance(power, Real)]
+    # The lowest is defined for every y that some candidate can fit.
+    return max(min(powers), 0) if len(set(powers)) > 1 else None
 
 
 def cross_validate(
@@ -82,14 +99,16 @@ def cross_validate(
 ) -> ms.GridSearchCV:
     """Return a GridSearchCV with the settings of `search`, fitted without a refit."""
     settings = {name: getattr(search, name) for name in _SHARED_SETTINGS}
-    cv = _choose_splits(search.cv, final, arguments)
+    if search.scoring is None:
+        settings["scoring"] = scorers
+    cv = _choose_splits(follow_repeats(search.cv, arguments), final, arguments)
     grid_search = ms.GridSearchCV(**settings, cv=cv, refit=False)
     params = arguments.params_for(search.estimator)
     routing = get_config()["enable_metadata_routing"]
     # GridSearchCV itself can only give fit and score the same bare sample_weight.
     is_plain = (
         not routing
-        and search.score_weight is None
+        and arguments.score_weight is None
         and params.keys() == {"sample_weight"}
     )
     if not is_plain and (params or any(arguments.score_params.values())):

@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from skwic._typing import Data, IntArray, Parameters
 from skwic.search.arguments import Arguments
 from skwic.search.pipelines import find_final, own_parameters, replace_final
+from skwic.search.plan import has_path
 
 
 class RowEstimator(BaseEstimator):
@@ -56,7 +57,7 @@ class RowEstimator(BaseEstimator):
             self.arguments.fit_params, "" if self.routing else address
         )
         params.pop("sample_weight", None)
-        if not (params and hasattr(final, "fit_path")):
+        if not (params and has_path(final)):
             return self.estimator
         params, informed = self.arguments.take_rows(params, rows), copy(final)
         for name in ("predict", "score"):

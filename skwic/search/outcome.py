@@ -9,10 +9,14 @@ import numpy as np
 
 from skwic._typing import FloatArray
 from skwic.criteria.focus import CriterionValue
-from skwic.exceptions import CriterionUnavailableError
+from skwic.criteria.spread import Spread
+from skwic.exceptions import CriterionUnavailableError, ScoreMismatchError
 from skwic.fit import Fit, LossKey
 from skwic.search.averaging import NEGLIGIBLE_DEVIANCE
 from skwic.search.pipelines import replace_final
+
+# Deviances and degrees of freedom that agree this closely come from the same fit.
+SAME_FIT = 1e-6
 
 
 class Target(NamedTuple):
@@ -26,7 +30,7 @@ class Scores(NamedTuple):
     """A candidate's value of each metric."""
 
     test: dict[str, float]
-    standard_error: dict[str, float]
+    spread: dict[str, Spread]
     train: dict[str, float]
 
 
@@ -36,6 +40,7 @@ class Outcome:
 
     A candidate that failed has an `error` and no `value`; `error_type` is None if it
     only did not converge. `target` is set where it may differ from the one before.
+    `mismatch` says why the estimator's own fit is not the one that was scored.
     """
 
     index: int
@@ -52,13 +57,32 @@ class Outcome:
     pipeline: Any = None
     fit: Fit | None = None
     estimator: Any = None
+    mismatch: str | None = None
 
     def build(self) -> Any:
         """Trade the fit, which holds training rows, for the fitted estimator."""
         if self.fit is not None:
-            self.estimator = replace_final(self.pipeline, self.fit.to_estimator())
+            try:
+                self.estimator = replace_final(self.pipeline, self.fit.to_estimator())
+            except ScoreMismatchError as error:
+                self.mismatch = str(error)
             self.fit = None
         return self.estimator
+
+    def fail(self, reason: str) -> None:
+        """Withdraw the candidate's score."""
+        self.error, self.value, self.scores = reason, None, None
+        self.discard()
+
+    def is_same_fit(self, other: "Outcome") -> bool:
+        """Return whether both have the same criterion and degrees of freedom."""
+        if self.value is None or other.value is None:
+            return False
+        gaps = (
+            self.value.deviance - other.value.deviance,
+            self.value.edf - other.value.edf,
+        )
+        return all(abs(gap) <= SAME_FIT for gap in gaps)
 
     def discard(self) -> None:
         """Let go of the model."""
@@ -80,7 +104,7 @@ def refuse_incomparable(first: LossKey, other: LossKey) -> None:
             "so their scores cannot be compared. List every cell in X, the empty ones "
             "with a count of 0."
         )
-    if kinds == {"continuous", "discrete"}:
+    if kinds == {"continuous", "discrete"} and first.detail is other.detail is None:
         raise ValueError(
             "A discrete likelihood cannot be compared with a continuous one: a "
             "probability has no unit, and a density has. Search each kind apart, or "
@@ -123,8 +147,8 @@ def _are_proportional(first: FloatArray, other: FloatArray) -> bool:
     return np.allclose(first / first.sum(), other / other.sum(), rtol=1e-9, atol=0)
 
 
-def keep_best(outcomes: Iterable[Outcome], metric: str | None) -> Iterator[Outcome]:
-    """Discard every model but the best so far by `metric`; with None, discard all."""
+def keep_best(outcomes: Iterable[Outcome], metric: str) -> Iterator[Outcome]:
+    """Discard every model but the best so far by `metric`."""
     best, best_merit = None, (-inf, -inf)
     for outcome in outcomes:
         merit = _merit(outcome, metric)
@@ -137,8 +161,8 @@ def keep_best(outcomes: Iterable[Outcome], metric: str | None) -> Iterator[Outco
         yield outcome
 
 
-def _merit(outcome: Outcome, metric: str | None) -> tuple[float, float]:
-    if outcome.value is None or metric is None:
+def _merit(outcome: Outcome, metric: str) -> tuple[float, float]:
+    if outcome.value is None:
         return -inf, -inf
     score = outcome.value.score
     if outcome.scores is not None:
@@ -152,7 +176,7 @@ def keep_plausible(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
     for outcome in outcomes:
         deviance = inf if outcome.value is None else outcome.value.deviance
         lowest = min(lowest, deviance)
-        if deviance < lowest + NEGLIGIBLE_DEVIANCE:
+        if deviance - lowest < NEGLIGIBLE_DEVIANCE:
             outcome.build()
         else:
             outcome.discard()

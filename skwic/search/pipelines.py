@@ -9,6 +9,14 @@ from sklearn.utils.metadata_routing import get_routing_for_object, process_routi
 
 from skwic._typing import Data, Parameters
 from skwic.exceptions import CriterionUnavailableError
+from skwic.search.steps import is_stock, list_transformers
+
+# Not the derivative, which would be in the units of the transformed column.
+_ROW_METHODS = ("predict_interval", "predict_terms")
+LEARNS_FROM_Y = (
+    "a step of the Pipeline learns from y, and one fit cannot see how much that "
+    "flatters the model"
+)
 
 
 def is_pipeline(estimator: Any) -> bool:
@@ -71,31 +79,37 @@ class Prefix(NamedTuple):
 
 
 def fit_prefix(estimator: Any, X: Data, y: Data, fit_params: Parameters) -> Prefix:
-    """Fit a clone of all steps but the last, and refuse any that learns from y."""
+    """Fit a clone of all steps but the last; refuse scikit-learn's that read y.
+
+    Others may look at y without learning from it, which `check_steps` finds out.
+    """
     if not is_pipeline(estimator):
         return Prefix(None, X, fit_params)
-    if y is None:
-        return _fit_steps(estimator, X, None, fit_params)
+    steps = list_transformers(replace_final(estimator, "passthrough"))
+    if y is None or not all(map(is_stock, steps)):
+        return fit_steps(estimator, X, y, fit_params)
     try:
-        return _fit_steps(estimator, X, _HiddenTarget(), fit_params)
+        return fit_steps(estimator, X, _HiddenTarget(), fit_params)
     except _TargetRead:
         pass
     except Exception:
         # The steps are at fault only if they fail with the real y as well.
-        _fit_steps(estimator, X, y, fit_params)
-    raise CriterionUnavailableError(
-        "a step of the Pipeline learns from y, and one fit cannot see how much that "
-        "flatters the model"
-    )
+        fit_steps(estimator, X, y, fit_params)
+    raise CriterionUnavailableError(LEARNS_FROM_Y)
 
 
-def _fit_steps(pipeline: Pipeline, X: Data, y: Data, fit_params: Parameters) -> Prefix:
+def fit_steps(pipeline: Pipeline, X: Data, y: Data, fit_params: Parameters) -> Prefix:
+    """Fit a clone of all steps but the last."""
     # Pipeline.fit does the work, so that nesting, caching and routing all apply.
     recorder = _Recorder(find_final(pipeline)[0])
     fitted = replace_final(clone(replace_final(pipeline, "passthrough")), recorder)
-    # A step may work in place, and other prefixes need the same X.
-    fitted.fit(X.copy() if hasattr(X, "copy") else X, y, **fit_params)
+    fitted.fit(protect(X), y, **fit_params)
     return Prefix(replace_final(fitted, "passthrough"), *recorder.received_)
+
+
+def protect(X: Data) -> Data:
+    """Return a copy of X for steps that may work in place, where others need X too."""
+    return X.copy() if hasattr(X, "copy") else X
 
 
 class _Recorder(BaseEstimator):
@@ -133,6 +147,21 @@ def apply_prefix(estimator: Any, X: Data) -> Data:
     """Return X as the final step of a fitted estimator receives it."""
     while is_pipeline(estimator):
         if len(estimator) > 1:
-            X = estimator[:-1].transform(X)
+            X = estimator[:-1].transform(protect(X))
         estimator = estimator[-1]
     return X
+
+
+def offers(estimator: Any, method: str) -> bool:
+    """Return whether `call` can reach this method."""
+    return hasattr(estimator, method) or (
+        method in _ROW_METHODS and hasattr(find_final(estimator)[0], method)
+    )
+
+
+def call(estimator: Any, method: str, *args: Any, **params: Any) -> Any:
+    """Call a fitted estimator's method, through a Pipeline that does not know it."""
+    if hasattr(estimator, method):
+        return getattr(estimator, method)(*args, **params)
+    X = apply_prefix(estimator, args[0])
+    return getattr(find_final(estimator)[0], method)(X, *args[1:], **params)

@@ -1,18 +1,20 @@
 """Group a grid's candidates by Pipeline prefix, and then by path."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 from sklearn import get_config
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
 
-from skwic._typing import Parameters
+from skwic._typing import Data, Parameters
 from skwic.adapters import adapt
 from skwic.exceptions import CriterionUnavailableError
-from skwic.fit import PathEstimator
+from skwic.fit import Fit, PathEstimator
 from skwic.search.pipelines import configure, find_final, replace_final
 
 MAX_CANDIDATES = 1_000_000
@@ -40,6 +42,18 @@ class Path:
     def orders(self) -> Mapping[str, str]:
         """The estimator's ``path_parameters``, which are optional."""
         return getattr(self.estimator, "path_parameters", {})
+
+    def fit(self, X: Data, y: Data, params: Parameters) -> Iterator[Fit | Exception]:
+        """Yield the candidates' fits, given the keyword arguments of ``fit``."""
+        params = dict(params)
+        weight = params.pop("sample_weight", None)
+        return self.estimator.fit_path(X, y, self.candidates, weight, **params)
+
+    def fit_first(self, X: Data, y: Data, params: Parameters) -> Fit:
+        """Return the first candidate's fit, or raise its error."""
+        if isinstance(fit := next(iter(self.fit(X, y, params))), Exception):
+            raise fit
+        return fit
 
 
 @dataclass
@@ -112,9 +126,7 @@ class _Layout:
             find_path_estimator(final) if parameters else self.path_estimator
         )
         if path_estimator is None:
-            raise CriterionUnavailableError(
-                f"{type(final).__name__} has no likelihood that skwic can expand"
-            )
+            raise CriterionUnavailableError(_explain_no_path(final))
         return Path(path_estimator)
 
     def branch_key(self, candidate: Parameters) -> Hashable:
@@ -130,7 +142,22 @@ class _Layout:
 
 def find_path_estimator(final: Any) -> Any:
     """Return the estimator if it has ``fit_path``, or else its adapter or None."""
-    return final if hasattr(final, "fit_path") else adapt(final)
+    return final if has_path(final) else adapt(final)
+
+
+def has_path(estimator: Any) -> bool:
+    """Return whether it has ``fit_path``, and does not just hand on its attributes."""
+    return hasattr(type(estimator), "fit_path") and hasattr(estimator, "fit_path")
+
+
+def _explain_no_path(final: Any) -> str:
+    kind = type(final)
+    if isinstance(final, FrozenEstimator):
+        return "a FrozenEstimator is not fitted to these rows"
+    if isinstance(final, Pipeline):
+        package = kind.__module__.partition(".")[0]
+        return f"{package}'s {kind.__name__} may resample the rows between its steps"
+    return f"{kind.__name__} has no likelihood that skwic can expand"
 
 
 def _identify(candidate: Parameters, names: list[str]) -> Hashable:

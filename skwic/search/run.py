@@ -1,6 +1,5 @@
 """One run of a search, from the arguments of ``fit`` to the fitted attributes."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from math import inf
@@ -9,25 +8,36 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import d2_tweedie_score, make_scorer
 
 from skwic._threads import one_thread_pool
 from skwic._typing import Data, FloatArray, Parameters
+from skwic._warn import warn
+from skwic.adapters.glm import introduce_rivals
 from skwic.exceptions import CriterionUnavailableError, CrossValidationFallbackWarning
 from skwic.search.arguments import gather
-from skwic.search.averaging import NEGLIGIBLE_DEVIANCE, Average
+from skwic.search.averaging import Average, list_members
 from skwic.search.criterion import CriterionChoice
 from skwic.search.dispatch import dispatch
 from skwic.search.edges import warn_at_edges
 from skwic.search.evaluate import Evaluator
-from skwic.search.fallback import check_comparable, check_needs_no_folds, cross_validate
+from skwic.search.fallback import (
+    check_comparable,
+    check_needs_no_folds,
+    cross_validate,
+    find_common_power,
+    list_finals,
+)
 from skwic.search.outcome import Outcome
-from skwic.search.pipelines import configure, find_final
-from skwic.search.plan import Branch, Path, list_candidates, plan
-from skwic.search.results import report_failures, tabulate
+from skwic.search.pipelines import configure, find_final, is_pipeline
+from skwic.search.plan import Branch, Path, has_path, list_candidates, plan
+from skwic.search.repeats import check_counts, expand
+from skwic.search.results import Results, check_some_fitted, report_failures, tabulate
 from skwic.search.scorers import make_scorers
 from skwic.search.scoring import LeaveOutScoring
 from skwic.search.selection import check_multimetric_refit, list_metrics, select
 from skwic.search.summary import describe
+from skwic.search.winner import Finalists
 from skwic.search.workers import Workers
 
 
@@ -43,10 +53,10 @@ class Run:
         if isinstance(self.scorers, dict):
             check_multimetric_refit(search.refit, self.scorers)
         self.arguments = gather(search, self.candidates[0], self.scorers, X, y, params)
-        self.fitted: dict[str, Any] = {"scorer_": self.scorers}
-        self.outcomes: list[Outcome] = []
-        self.paths: list[Path] = []
-        self.deviance: FloatArray | None = None
+        self.fitted: dict[str, Any] = {}
+        self.finalists: Finalists | None = None
+        self.members: list[int] = []
+        self.refit_time = 0.0
 
     def execute(self, context: Any) -> dict[str, Any]:
         """Return the fitted attributes; `context` is that of the search's callbacks."""
@@ -57,7 +67,6 @@ class Run:
             self._cross_validate("as asked")
         elif (reason := self._try_criterion()) is not None:
             self._cross_validate(reason)
-        self._select()
         if self.search.refit:
             self._refit()
         self._end(context)
@@ -77,11 +86,10 @@ class Run:
                 ) from error
             if self.search.model_averaging:
                 cause += ", so no models are averaged"
-            warnings.warn(
+            warn(
                 f"Cross-validating, because {cause}. Pass criterion='cv' to "
                 "silence this warning.",
                 CrossValidationFallbackWarning,
-                stacklevel=5,
             )
             return f"because {cause}"
         return None
@@ -98,21 +106,54 @@ class Run:
             raise CriterionUnavailableError(
                 "the candidates model different transformations of X"
             )
+        paths = [path for branch in branches for path in branch.paths]
+        if search.scoring is None:
+            introduce_rivals(path.estimator for path in paths)
+        if not self._takes_repeats(paths):
+            self.arguments = expand(self.arguments)
         outcomes = self._evaluate(branches)
         self._check_some_value(outcomes)
-        report_failures(outcomes, search.error_score)
-        results, self.deviance = tabulate(
-            self.candidates, outcomes, search.error_score, search.return_train_score
+        check_some_fitted(outcomes)
+        finalists = Finalists(
+            search.estimator, self.candidates, self.arguments, paths, outcomes
         )
-        self.outcomes = outcomes
-        self.paths = [path for branch in branches for path in branch.paths]
-        is_auto = search.criterion == "auto"
-        self.fitted |= {
-            "cv_results_": results,
-            "n_splits_": 1,
-            "criterion_": next(o.criterion for o in outcomes if o.value),
-            "criterion_reason_": "valid from one fit each" if is_auto else "as asked",
-        }
+        deviance = self._find_true_winner(finalists)
+        self.finalists = finalists
+        report_failures(outcomes, search.error_score)
+        if (best := self.fitted.get("best_index_")) is not None:
+            results = self.fitted["cv_results_"]
+            self.fitted["best_ic_"] = results["ic"][best]
+            if not callable(search.refit) and not np.isnan(results["delta_ic"][best]):
+                warn_at_edges(results, deviance, best, finalists.path_of(best).orders)
+
+    def _takes_repeats(self, paths: list[Path]) -> bool:
+        """Return whether frequency weights can stay weights, with the same results."""
+        search = self.search
+        return (
+            check_counts(self.arguments)
+            and search.criterion in ("auto", "ic_corrected", "aic", "bic")
+            and search.scoring is None
+            and not is_pipeline(search.estimator)
+            and all(getattr(path.estimator, "takes_repeats", False) for path in paths)
+        )
+
+    def _find_true_winner(self, finalists: Finalists) -> FloatArray:
+        """Rank until the leader is the model that was scored; return the deviances."""
+        search, outcomes = self.search, finalists.outcomes
+        criterion = next(outcome.criterion for outcome in outcomes if outcome.value)
+        reason = "valid from one fit each" if search.criterion == "auto" else "as asked"
+        is_confirmed = False
+        while not is_confirmed:
+            results, deviance = tabulate(
+                self.candidates, outcomes, search.error_score, search.return_train_score
+            )
+            leader = self._select(results, 1, criterion, reason)
+            if search.model_averaging and search.refit:
+                self.members = list_members(deviance, results["akaike_weight"])
+            start = perf_counter()
+            is_confirmed = finalists.confirm(leader, self.members)
+            self.refit_time += perf_counter() - start
+        return deviance
 
     def _check_some_value(self, outcomes: list[Outcome]) -> None:
         values = {outcome.value.value for outcome in outcomes if outcome.value}
@@ -121,7 +162,7 @@ class Run:
                 "there are too few rows for any candidate to have a finite criterion"
             )
         # Where there is no minimum, scikit-learn's solvers still stop at some model.
-        is_adapted = not hasattr(self.final, "fit_path")
+        is_adapted = not has_path(self.final)
         if is_adapted and not values and outcomes[0].error_type is None:
             raise CriterionUnavailableError("no candidate's fit converged")
 
@@ -159,72 +200,71 @@ class Run:
         return Evaluator(
             self.arguments,
             self.criterion,
-            self.arguments.group_codes,
             scoring,
             raises=search.error_score == "raise",
-            metric=metric if search.refit else None,
+            metric=metric,
             averages=bool(search.model_averaging and search.refit),
             workers=Workers(search.n_jobs, search.pre_dispatch),
         )
 
     def _cross_validate(self, reason: str) -> None:
-        if self.search.scoring is None or self.search.criterion != "cv":
-            check_comparable(self.search.estimator, self.candidates)
+        search, self.arguments = self.search, expand(self.arguments)
+        finals = list_finals(search.estimator, self.candidates)
+        if search.scoring is None or search.criterion != "cv":
+            check_comparable(finals)
+        if search.scoring is None and (power := find_common_power(finals)) is not None:
+            self.scorers = make_scorer(d2_tweedie_score, power=power)
+            reason += (
+                f"; all candidates are scored by the D² of Tweedie power {power:g}"
+            )
         task = self.context.subcontext("cross-validation")
         grid_search = cross_validate(
             self.search, self.final, self.scorers, self.arguments, task
         )
-        self.fitted |= {
-            "cv_results_": grid_search.cv_results_,
-            "n_splits_": grid_search.n_splits_,
-            "criterion_": "cv",
-            "criterion_reason_": reason,
-        }
+        self.members, self.refit_time = [], 0.0
+        self._select(grid_search.cv_results_, grid_search.n_splits_, "cv", reason)
 
-    def _select(self) -> None:
-        refit, results = self.search.refit, self.fitted["cv_results_"]
-        metrics = list_metrics(results)
+    def _select(
+        self, results: Results, n_splits: int, criterion: Any, reason: str
+    ) -> int:
+        """Set the attributes of a ranking; return the winner, or else the leader."""
+        refit, metrics = self.search.refit, list_metrics(results)
         is_multimetric = isinstance(self.scorers, dict) or metrics != ["score"]
-        self.fitted["multimetric_"] = is_multimetric
+        self.fitted = {
+            "scorer_": self.scorers,
+            "cv_results_": results,
+            "n_splits_": n_splits,
+            "criterion_": criterion,
+            "criterion_reason_": reason,
+            "multimetric_": is_multimetric,
+        }
         if is_multimetric:
             check_multimetric_refit(refit, metrics)
             if not refit:
-                return
+                return select(results, refit, metrics[0])
         metric = refit if is_multimetric else "score"
         self.fitted["best_index_"] = best = select(results, refit, metric)
         self.fitted["best_params_"] = results["params"][best]
         if not callable(refit):
             self.fitted["best_score_"] = results[f"mean_test_{metric}"][best]
-        if self.deviance is not None:
-            self.fitted["best_ic_"] = results["ic"][best]
-            if not callable(refit) and not np.isnan(results["delta_ic"][best]):
-                orders = next(p.orders for p in self.paths if best in p.indices)
-                warn_at_edges(results, self.deviance, best, orders)
+        return best
 
     def _refit(self) -> None:
         start = perf_counter()
         task = self._begin(self.context.subcontext("refit-with-best-params"))
-        best_index = self.fitted["best_index_"]
-        self.fitted["best_estimator_"] = best = self._build(best_index)
-        if self.search.model_averaging and self.deviance is not None:
-            weight = self.fitted["cv_results_"]["akaike_weight"]
-            is_member = self.deviance < np.nanmin(self.deviance) + NEGLIGIBLE_DEVIANCE
-            members = sorted(
-                np.flatnonzero(is_member).tolist(), key=lambda k: -weight[k]
-            )
-            estimators = [best if k == best_index else self._build(k) for k in members]
-            self.fitted["average_"] = Average(estimators, weight[members])
+        self.fitted["best_estimator_"] = best = self._build(self.fitted["best_index_"])
+        if self.members:
+            weight = self.fitted["cv_results_"]["akaike_weight"][self.members]
+            self.fitted["average_"] = Average([*map(self._build, self.members)], weight)
         self._end(task)
-        self.fitted["refit_time_"] = perf_counter() - start
+        self.fitted["refit_time_"] = self.refit_time + perf_counter() - start
         if hasattr(best, "feature_names_in_"):
             self.fitted["feature_names_in_"] = best.feature_names_in_
 
     def _build(self, index: int) -> Any:
-        """Return a fitted candidate: the one that was kept, or else a new one."""
-        if self.outcomes:
-            with one_thread_pool():
-                if (kept := self.outcomes[index].build()) is not None:
-                    return kept
+        """Return a fitted candidate: the one that was scored, or else a new one."""
+        if self.finalists and self.finalists.outcomes[index].value:
+            return self.finalists.build(index)
         estimator = configure(self.search.estimator, self.candidates[index])
         X, y = self.arguments.X, self.arguments.y
         data = (X,) if y is None else (X, y)

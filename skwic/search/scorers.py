@@ -1,6 +1,5 @@
 """Make scikit-learn's scorers, and find out which arguments each takes."""
 
-import warnings
 from inspect import signature
 from typing import Any
 
@@ -8,6 +7,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
 from skwic._typing import Parameters
+from skwic._warn import warn
 from skwic.search.pipelines import route_to_final
 
 
@@ -54,9 +54,7 @@ def drop_unsupported_weights(scorer: Any, params: Parameters, required: bool) ->
         raise ValueError(
             f"{problem} sample_weight, which score_weight needs. Pick another."
         )
-    warnings.warn(
-        f"{problem} sample_weight, so its scores are not weighted.", stacklevel=2
-    )
+    warn(f"{problem} sample_weight, so its scores are not weighted.")
     del params["sample_weight"]
 
 

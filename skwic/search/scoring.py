@@ -15,6 +15,7 @@ from skwic._typing import Data, FloatArray, IntArray, Parameters
 from skwic._validation import count_rows
 from skwic.criteria.focus import Focus
 from skwic.criteria.leave_out import leave_out_predictor, require_expansion
+from skwic.criteria.spread import Spread
 from skwic.exceptions import CriterionUnavailableError
 from skwic.fit import Fit
 from skwic.row_weight import RowWeight
@@ -23,6 +24,7 @@ from skwic.search.influence import Rows, find_influences
 from skwic.search.outcome import Scores
 from skwic.search.scorers import drop_unsupported_weights, name_scorers
 from skwic.search.stand_in import Predictions, StandIn, invent_predictions
+from skwic.search.ties import keep_ties
 
 _N_BLOCKS = 5
 
@@ -98,10 +100,7 @@ class LeaveOutScoring:
     def score(self, fit: Fit, focus: Focus) -> Scores:
         """Return the scores of one fit."""
         kinds = {kind for kinds in self.is_ranking.values() for kind in kinds.values()}
-        left_out = {
-            kind: _predict(fit, leave_out_predictor(fit, focus, ranking=kind))
-            for kind in kinds
-        }
+        left_out = {kind: _predict(fit, _leave_out(fit, focus, kind)) for kind in kinds}
         scores = Scores({}, {}, {})
         for name in self.scorers:
             test = self._apply(name, left_out, self.whole)
@@ -109,17 +108,17 @@ class LeaveOutScoring:
             if name in self.influences:
                 predictions = left_out[self.is_ranking[name][name]]
                 error = self._error_from_rows(name, predictions, focus.groups)
-                scores.standard_error[name] = error
+                scores.spread[name] = error
             else:
-                scores.standard_error.update(self._errors_from_blocks(name, left_out))
+                scores.spread.update(self._errors_from_blocks(name, left_out))
             if self.train:
-                fitted = _predict(fit, (fit.vertex or require_expansion(fit)).predictor)
+                fitted = _predict(fit, _fitted(fit))
                 scores.train.update(self._call(name, fitted, self.whole))
         return scores
 
     def _error_from_rows(
         self, name: str, predictions: Predictions, groups: IntArray | None
-    ) -> float:
+    ) -> Spread:
         rows, y = self.whole.rows, np.asarray(self.whole.y).ravel()
         weight = self.whole.params[name].get("sample_weight", np.ones(len(y)))
         influence = self.influences[name](
@@ -131,11 +130,11 @@ class LeaveOutScoring:
             )
         )
         focus = Focus(RowWeight(weight), None, None if groups is None else groups[rows])
-        return focus.standard_error(influence)
+        return focus.spread(influence)
 
     def _errors_from_blocks(
         self, name: str, predictions: dict[bool, Predictions]
-    ) -> dict[str, float]:
+    ) -> dict[str, Spread]:
         """Return standard errors from the blocks on which each metric is defined."""
         by_block = []
         # Whatever is amiss with all the rows has been reported already.
@@ -147,7 +146,8 @@ class LeaveOutScoring:
         for metric in self.is_ranking[name]:
             values = [row[metric] for row in by_block if isfinite(row[metric])]
             if len(values) > 1:
-                errors[metric] = float(np.std(values)) / sqrt(len(values) - 1)
+                size = sqrt(len(values) * (len(values) - 1))
+                errors[metric] = Spread.of(np.subtract(values, np.mean(values)) / size)
         return errors
 
     def _apply(
@@ -185,6 +185,15 @@ class LeaveOutScoring:
                 for spoil in (False, True)
             )
         return {metric: isclose(plain[metric], spoilt[metric]) for metric in plain}
+
+
+def _leave_out(fit: Fit, focus: Focus, ranking: bool) -> FloatArray:
+    predictor = leave_out_predictor(fit, focus, ranking=ranking)
+    return keep_ties(_fitted(fit), predictor) if ranking else predictor
+
+
+def _fitted(fit: Fit) -> FloatArray:
+    return (fit.vertex or require_expansion(fit)).predictor
 
 
 def _predict(fit: Fit, predictor: FloatArray) -> Predictions:

@@ -1,11 +1,13 @@
 """Pick the winner from ``cv_results_``."""
 
-import warnings
 from collections.abc import Collection, Mapping
+from itertools import count, takewhile
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+
+from skwic._warn import warn
 
 
 def list_metrics(results: Mapping[str, Any]) -> list[str]:
@@ -42,7 +44,9 @@ def one_standard_error(
 ) -> int:
     """Pick the simplest candidate that scores within a standard error of the best.
 
-    Pass it to the search as ``refit``; `functools.partial` sets its options.
+    The error is that of the candidate's difference from the best. Both are scored on
+    the same rows, so it is far smaller than either score's own. Pass this function to
+    the search as ``refit``; `functools.partial` sets its options.
 
     Parameters
     ----------
@@ -73,20 +77,22 @@ def one_standard_error(
     ranks = np.asarray(cv_results[f"rank_test_{metric}"])
     best = int(ranks.argmin())
     if complexity not in cv_results:
-        warnings.warn(
+        warn(
             f"The results have no column {complexity!r}, so the best score wins. Use "
             "partial(one_standard_error, complexity='param_<name>') to say which "
             "candidates are simpler.",
-            stacklevel=2,
         )
         return best
     mean = np.asarray(cv_results[f"mean_test_{metric}"])
-    error = np.asarray(cv_results[f"std_test_{metric}"])[best]
-    # Over folds the column is their spread, not yet the standard error of their mean.
-    n_splits = sum(
-        f"split{k}_test_{metric}" in cv_results for k in range(len(cv_results))
-    )
-    error /= np.sqrt(max(n_splits - 1, 1))
+    error = _paired_errors(cv_results, metric, best)
     size: np.ndarray = np.ma.asarray(cv_results[complexity], dtype=float).filled(np.nan)
     close = np.flatnonzero((np.abs(mean - mean[best]) <= error) & ~np.isnan(size))
     return int(min(close, key=lambda row: (size[row], ranks[row]), default=best))
+
+
+def _paired_errors(results: Mapping[str, Any], metric: str, best: int) -> np.ndarray:
+    if (name := f"std_delta_test_{metric}") in results:
+        return np.asarray(results[name])
+    names = (f"split{k}_test_{metric}" for k in count())
+    folds = np.array([results[name] for name in takewhile(results.__contains__, names)])
+    return (folds - folds[:, [best]]).std(axis=0) / np.sqrt(max(len(folds) - 1, 1))

@@ -14,9 +14,11 @@ from skwic.search.arguments import gather
 from skwic.search.averaging import log_density
 from skwic.search.criterion import CriterionChoice
 from skwic.search.evaluate import Evaluator
+from skwic.search.leakage import check_steps
 from skwic.search.outcome import Outcome
 from skwic.search.pipelines import Prefix, apply_prefix, find_final
 from skwic.search.plan import plan
+from skwic.search.repeats import expand
 from skwic.search.weighted_ic import WeightedICSearchCV
 
 
@@ -29,6 +31,7 @@ def information_criterion(
     criterion: Any = "auto",
     sample_weight: Weight = None,
     score_weight: Weight = None,
+    weight_kind: str = "importance",
     random_state: Any = None,
     **params: Any,
 ) -> CriterionValue:
@@ -51,6 +54,8 @@ def information_criterion(
         The weights that ``fit`` was given.
     score_weight : callable or array-like of shape (n_samples,), default=None
         Weights the criterion in place of the estimator's own weights.
+    weight_kind : {"importance", "frequency", "precision"}, default="importance"
+        What `sample_weight` means, as for `WeightedICSearchCV`.
     random_state : int, RandomState or None, default=None
         Seeds a bootstrap.
     **params : dict
@@ -77,25 +82,28 @@ def information_criterion(
         raise ValueError("'cv' is no criterion of one fit. Use cross_val_score.")
     if sample_weight is not None:
         params["sample_weight"] = sample_weight
-    search = WeightedICSearchCV(fitted_estimator, {}, score_weight=score_weight)
-    arguments = gather(search, {}, None, X, y, params)
-    choice = CriterionChoice(criterion, random_state)
-    evaluator = Evaluator(arguments, choice, arguments.group_codes)
+    search = WeightedICSearchCV(
+        fitted_estimator, {}, score_weight=score_weight, weight_kind=weight_kind
+    )
+    arguments = expand(gather(search, {}, None, X, y, params))
+    evaluator = Evaluator(arguments, CriterionChoice(criterion, random_state))
     final, _ = find_final(fitted_estimator)
     try:
         (branch,) = plan(fitted_estimator, [{}])
         if isinstance(prefix := evaluator.fit_prefix(branch), Exception):
             raise prefix
         # The model's own steps, since a random step would come out differently again.
-        X = apply_prefix(fitted_estimator, arguments.X)
+        X, y = apply_prefix(fitted_estimator, arguments.X), arguments.y
         (outcome,) = evaluator.run(branch, Prefix(None, X, prefix.fit_params))
+        if outcome.value is None:
+            raise ValueError(f"The fit has no valid criterion. {outcome.error}")
+        check_steps(branch, fitted_estimator, arguments)
+        is_same = _is_same_model(final, outcome, X, y)
     except CriterionUnavailableError as error:
         raise CriterionUnavailableError(
             f"One fit cannot score this model: {error}. Use cross_val_score."
         ) from error
-    if outcome.value is None:
-        raise ValueError(f"The fit has no valid criterion. {outcome.error}")
-    if not _is_same_model(final, outcome, X, y):
+    if not is_same:
         raise ValueError(
             "The estimator was not fitted to these data. Pass the X, y and weights "
             "that its fit was given; to weight the criterion alone, use score_weight."
@@ -112,8 +120,8 @@ def _is_same_model(given: Any, outcome: Outcome, X: Data, y: Data) -> bool:
         loss = fit.weight @ fit.vertex.loss_at(np.ravel(given.predict(X)))
         rounding = 1e-9 * (fit.weight @ np.abs(fit.vertex.target))
         return bool(np.isclose(loss, fit.weight @ fit.loss, rtol=1e-3, atol=rounding))
-    present = fit.weight > 0
-    expected, found = (_respond(m, X, y)[present] for m in (given, outcome.build()))
+    present, refitted = fit.weight > 0, fit.to_estimator()
+    expected, found = (_respond(m, X, y)[present] for m in (given, refitted))
     tolerance = 0.02 * expected.std() + 1e-6 * np.abs(expected).mean()
     return np.abs(found - expected).mean() <= tolerance
 

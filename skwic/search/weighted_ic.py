@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skwic._typing import Data, Weight
 from skwic._validation import check_integer
-from skwic.search.base import BaseSearch
+from skwic.search.base import BaseSearch, offers_weights
 from skwic.search.run import Run
 from skwic.search.summary import summarize
 
@@ -38,6 +38,9 @@ class WeightedICSearchCV(BaseSearch):
         a criterion too.
     score_weight : callable or array-like of shape (n_samples,), default=None
         Weights the criterion, in place of the estimator's own weights, but not the fit.
+    weight_kind : {"importance", "frequency", "precision"}, default="importance"
+        What ``sample_weight`` means: how much a row matters; how many rows it stands
+        for; or the exposure that it is a mean over.
     model_averaging : bool, default=False
         Predict with the Akaike-weighted average of the candidates.
     scoring : str, callable, list, tuple or dict, default=None
@@ -68,7 +71,8 @@ class WeightedICSearchCV(BaseSearch):
         GridSearchCV's columns for one split. Without `scoring`, ``mean_test_score`` is
         ``-ic / (2 Σw)`` and ``std_test_score`` its standard error. Unless the search
         cross-validated there are also ``ic``, ``ic_fit``, ``ic_penalty``, ``edf``,
-        ``delta_ic`` and ``akaike_weight``. Ties rank by the smaller ``edf``.
+        ``delta_ic``, ``akaike_weight`` and ``std_delta_test_score``, the standard error
+        of the difference from the best. Ties rank by the smaller ``edf``.
     criterion_ : str, Bootstrap or PhiIC
         The criterion that was used.
     criterion_reason_ : str
@@ -110,6 +114,7 @@ class WeightedICSearchCV(BaseSearch):
         *,
         criterion: Any = "auto",
         score_weight: Weight = None,
+        weight_kind: str = "importance",
         model_averaging: bool = False,
         scoring: Any = None,
         n_jobs: int | None = None,
@@ -125,6 +130,7 @@ class WeightedICSearchCV(BaseSearch):
         self.param_grid = param_grid
         self.criterion = criterion
         self.score_weight = score_weight
+        self.weight_kind = weight_kind
         self.model_averaging = model_averaging
         self.scoring = scoring
         self.n_jobs = n_jobs
@@ -136,6 +142,7 @@ class WeightedICSearchCV(BaseSearch):
         self.return_train_score = return_train_score
         self.random_state = random_state
 
+    @offers_weights
     @with_callbacks
     def fit(
         self, X: Data, y: Data = None, *, sample_weight: Weight = None, **params: Any
@@ -152,8 +159,9 @@ class WeightedICSearchCV(BaseSearch):
             Weights both the fit and the criterion. A function sees this X and y. In a
             Pipeline the last step gets the weights.
         **params : dict
-            ``groups`` makes the group the independent unit. The rest go to the
-            estimator's ``fit``, or where metadata routing sends them.
+            ``groups`` makes the group the independent unit. ``score_weight`` is as for
+            the constructor; given here, an outer splitter can slice it. The rest go to
+            the estimator's ``fit``, or where metadata routing sends them.
 
         Returns
         -------

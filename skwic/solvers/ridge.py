@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from skwic._typing import FloatArray, IntArray
-from skwic.parts.squares import Squares
 from skwic.solvers.design import ColumnDesign, Design, column_design
 from skwic.solvers.least_squares import LeastSquaresPath
 from skwic.solvers.row_space import RowSpace
@@ -27,6 +26,8 @@ class RidgeGrid(ABC):
         The inverse of the Hessian's diagonal, and the coefficients.
     share : ndarray of shape (n_alphas, k)
         The eigenvalues of the hat matrix.
+    penalty : ndarray of shape (n_alphas,)
+        ``α ‖slopes‖²``.
     """
 
     design: Design
@@ -34,6 +35,7 @@ class RidgeGrid(ABC):
     gain: FloatArray
     rotated: FloatArray
     share: FloatArray
+    penalty: FloatArray
 
     @abstractmethod
     def rows(self, rows: IntArray | slice) -> FloatArray:
@@ -46,10 +48,6 @@ class RidgeGrid(ABC):
     @abstractmethod
     def split(self, position: int) -> tuple[float, FloatArray]:
         """Return one solution's intercept and slopes."""
-
-    def squares(self, position: int) -> Squares | None:
-        """Return the part for the least-squares criterion, where that is the best."""
-        return None
 
 
 class TallRidge(RidgeGrid):
@@ -66,7 +64,7 @@ class TallRidge(RidgeGrid):
         self.design: ColumnDesign = column_design(X, weight, intercept)
         self.offset = intercept * float(np.average(y, weights=weight))
         total, size = weight.sum(), self.design.shape[1]
-        self._path = path = LeastSquaresPath(
+        path = LeastSquaresPath(
             self.design,
             y - self.offset,
             weight,
@@ -80,8 +78,7 @@ class TallRidge(RidgeGrid):
         precision = total * data + alphas[:, None] * roughness
         self.gain = 1 / np.where(precision > 0, precision, np.inf)
         self.rotated, self.share = path.gain * path.problem.moment, path.gain * data
-        # That criterion's reference fit needs rows to spare.
-        self._has_room = np.count_nonzero(weight) >= 3 * size
+        self.penalty = alphas * (self.rotated**2 @ roughness)
 
     def rows(self, rows: IntArray | slice) -> FloatArray:
         return self.design.rows(rows) @ self._directions
@@ -93,9 +90,6 @@ class TallRidge(RidgeGrid):
     def split(self, position: int) -> tuple[float, FloatArray]:
         intercept, slopes = self.design.split(self._directions @ self.rotated[position])
         return self.offset + intercept, slopes
-
-    def squares(self, position: int) -> Squares | None:
-        return self._path.squares(position) if self._has_room else None
 
 
 class WideRidge(RidgeGrid):
@@ -125,6 +119,7 @@ class WideRidge(RidgeGrid):
         self.design = column_design(self._rows, weight, False)
         self.gain, self.share = 1 / precision, data / precision
         self.rotated = self.gain * ((weight * (y - self.offset)) @ self._rows)
+        self.penalty = np.vecdot(self.rotated**2, precision - data)
 
     def rows(self, rows: IntArray | slice) -> FloatArray:
         return self._rows[rows]

@@ -52,7 +52,10 @@ def test_equals_refits_to_the_resampled_rows():
 @pytest.mark.parametrize("score_weight", [None, ClassWeight({1: 4})])
 def test_agrees_with_the_expansion(score_weight):
     found = score(Bootstrap(150, 0), score_weight=score_weight)
-    expected = score("ic_corrected", score_weight=score_weight)
+    # With groups the default is the leave-out loss, without a linear model's charges.
+    expected = score(
+        "ic_corrected", score_weight=score_weight, groups=np.arange(len(Y))
+    )
     assert found.penalty == pytest.approx(expected.penalty, rel=0.2)
 
 

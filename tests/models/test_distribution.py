@@ -80,12 +80,19 @@ def test_discrete_families():
     assert best.distribution_.var() > 2 * mean
 
 
+def test_a_skew_normal_gains_nothing_on_symmetric_data():
+    X = stats.norm.ppf(np.linspace(0.01, 0.99, 50))
+    models = (DistributionModel(family).fit(X) for family in ("skewnorm", "norm"))
+    skewed, normal = (information_criterion(model, X) for model in models)
+    assert_allclose(skewed.fit, normal.fit, atol=0.02)
+    assert 0.95 < skewed.penalty / normal.penalty < 2
+
+
 @pytest.mark.parametrize(
     ("family", "limit", "X"),
     [
         ("t", "norm", np.linspace(0, 1, 50)),
         ("gamma", "norm", stats.norm.ppf(np.linspace(0.01, 0.99, 50))),
-        ("skewnorm", "norm", stats.norm.ppf(np.linspace(0.01, 0.99, 50))),
         ("nbinom", "poisson", [2, 3, 3, 4] * 12),
     ],
 )

@@ -74,6 +74,9 @@ def test_a_logistic_likelihood_gives_the_criteria_of_weighted_logistic(
     general = LikelihoodModel(
         logistic, np.zeros(4), penalty=slopes, weight_function=own
     )
+    if criterion == "ic_corrected" and groups is None:
+        # Groups turn off the charges that only a known linear model pays.
+        groups = np.arange(len(X))
     options = {"criterion": criterion, "score_weight": score_weight}
     found, expected = (
         WeightedICSearchCV(model, {"alpha": [0, 0.01, 10]}, **options).fit(
@@ -102,10 +105,12 @@ def test_many_badly_scaled_rows_give_the_same_criterion():
     rng = np.random.default_rng(1)
     X = rng.normal(size=(3000, 3))
     y = rng.binomial(1, special.expit(X[:, 0]))
-    expected = information_criterion(WeightedLogistic(alpha=0).fit(X, y), X, y)
+    expected = information_criterion(
+        WeightedLogistic(alpha=0).fit(X, y), X, y, criterion="loo"
+    )
     X = X * [1e7, 1e-7, 1] + [0, 0, 1e4]
     found = information_criterion(
-        LikelihoodModel(logistic, np.zeros(4)).fit(X, y), X, y
+        LikelihoodModel(logistic, np.zeros(4)).fit(X, y), X, y, criterion="loo"
     )
     assert_allclose([found.fit, found.penalty], [expected.fit, expected.penalty], 1e-4)
 

@@ -66,7 +66,10 @@ def iris():
     [
         (WeightedLogistic(), {"alpha": [0.1, 0, 1e-3]}),
         (LogisticRegression(), {"C": [0.1, np.inf, 10]}),
-        (LogisticRegression(l1_ratio=0.5, solver="saga"), {"C": [0.1, np.inf, 10]}),
+        (
+            LogisticRegression(l1_ratio=0.5, solver="saga", max_iter=10**5, tol=1e-6),
+            {"C": [0.1, np.inf, 10]},
+        ),
     ],
 )
 def test_a_separated_fit_is_reported_and_cannot_win(data, model, grid):

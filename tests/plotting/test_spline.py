@@ -20,10 +20,13 @@ X = np.column_stack([np.linspace(0, 10, 101), RNG.random(101)])
 Y = np.sin(X[:, 0]) + RNG.normal(0, 0.2, 101)
 
 
+def span(patch):
+    x = patch.get_patch_transform().transform(patch.get_path().vertices)[:, 0]
+    return [round(x.min(), 6), round(x.max(), 6)]
+
+
 def shaded(display):
-    return [
-        [r.get_bbox().intervalx.round(6).tolist() for r in p] for p in display.regions_
-    ]
+    return [list(map(span, patches)) for patches in display.regions_]
 
 
 def test_curve_and_band_are_the_models_own():
@@ -83,7 +86,7 @@ def test_dates_categories_and_names_that_look_like_mathematics():
     assert_allclose(
         np.unique(model.predict_terms(frame)[:, 1]), sorted(display.curves[1].value)
     )
-    assert display.regions_[0][0].get_width() == 40
+    assert np.ptp(span(display.regions_[0][0])) == 40
 
 
 def test_axes_and_features():

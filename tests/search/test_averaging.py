@@ -10,7 +10,13 @@ from sklearn.metrics import d2_pinball_score, d2_tweedie_score, r2_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skwic import DistributionModel, QuantileAR, WeightedICSearchCV, WeightedLogistic
+from skwic import (
+    DistributionModel,
+    PSplineRegressor,
+    QuantileAR,
+    WeightedICSearchCV,
+    WeightedLogistic,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::skwic.exceptions.GridEdgeWarning")
 
@@ -85,3 +91,29 @@ def test_forecasts_average(regression):
         QuantileAR(), {"n_lags": range(5)}, X, y, lambda m: m.forecast(y)
     )
     assert search.average_.forecast(y) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model", "grid"),
+    [
+        (PoissonRegressor(), {"alpha": [0.1, 1]}),
+        (PSplineRegressor(family="poisson"), {"alpha": [0.1, 1]}),
+    ],
+    ids=["linear", "spline"],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+def test_counts_that_are_all_zero_have_a_finite_score(regression, model, grid):
+    X, y = regression[0][:, :1], np.zeros(60)
+    search = WeightedICSearchCV(model, grid, model_averaging=True).fit(X, y)
+    assert search.predict(X) == pytest.approx(0, abs=1e-6)
+    assert abs(search.best_score_) <= 1
+    assert abs(search.score(X, y)) <= 1
+
+
+def test_the_winner_is_averaged_however_large_the_criterion(regression):
+    def huge(fit, focus):
+        return focus.summarize(fit, 1e30 * (2 + focus.total(fit.loss)), fit.loss)
+
+    search = WeightedICSearchCV(Ridge(), {"alpha": [1, 9, 99]}, criterion=huge)
+    search.set_params(model_averaging=True).fit(*regression)
+    assert search.average_.estimators == [search.best_estimator_]

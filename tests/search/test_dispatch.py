@@ -86,6 +86,5 @@ def test_dask(classification, tmp_path):
     with cluster, distributed.Client(cluster), parallel_config(backend="dask"):
         assert_same_as_serial(*classification)
         WeightedICSearchCV(model, grid, n_jobs=2).fit(*classification)
-    pids = [int(path.name.split()[1]) for path in tmp_path.iterdir()]
-    assert len(pids) == 3
-    assert os.getpid() not in pids
+    notes = [path.name.split() for path in tmp_path.iterdir()]
+    assert {tag for tag, pid in notes if int(pid) != os.getpid()} == {"0", "1", "2"}

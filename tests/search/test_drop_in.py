@@ -239,7 +239,7 @@ def assert_same_interface(search, reference, program):
     ours, theirs = search.cv_results_, reference.cv_results_
     surplus = () if search.criterion_ == "cv" else ("split1_",)
     expected = [key for key in theirs if not key.startswith(surplus)]
-    assert [key for key in ours if key not in ADDED] == expected
+    assert [key for key in ours if key not in ADDED and "delta" not in key] == expected
     assert ours["params"] == theirs["params"]
     for key in set(expected) - {"params"}:
         assert type(ours[key]) is type(theirs[key]), key
@@ -315,7 +315,7 @@ def test_nests_in_other_meta_estimators():
     assert ms.cross_val_score(search, X, LABELS, cv=2, scoring="roc_auc").min() > 0.7
     for outer in (
         CalibratedClassifierCV(search, cv=2),
-        ms.TunedThresholdClassifierCV(search, cv=2, thresholds=5),
+        ms.TunedThresholdClassifierCV(search, cv=2, thresholds=20),
         make_pipeline(StandardScaler(), search),
         ms.GridSearchCV(search, {"estimator__fit_intercept": [True, False]}, cv=2),
     ):

@@ -27,8 +27,8 @@ GRID = {"ridge__alpha": [0.1, 10.0]}
 class Reader(TransformerMixin, BaseEstimator):
     """Calls `read` on y, if there is one."""
 
-    def __init__(self, read, tag=None):
-        self.read, self.tag = read, tag
+    def __init__(self, read):
+        self.read = read
 
     def fit(self, X, y=None):
         self.seen_ = y is not None and self.read(y)
@@ -51,7 +51,7 @@ def read_quietly(y):
         SelectFromModel(Ridge()),
         make_union(PCA(1), make_pipeline(StandardScaler(), SelectKBest(k=1))),
         Reader(np.mean),
-        Reader(lambda y: y == 1),
+        Reader(lambda y: y > 1),
         Reader(lambda y: 2 * y),
         Reader(pd.Series),
         Reader(read_quietly),
@@ -87,18 +87,21 @@ def test_supervised_steps_show_no_skill_on_noise():
 
 
 def test_each_distinct_prefix_is_fitted_once(regression):
-    calls = []
-    steps = [("read", Reader(lambda y: calls.append(1))), ("model", Ridge())]
+    calls, tags = [], [{"tag": k} for k in range(3)]
+    steps = [
+        ("read", FunctionTransformer(lambda X, tag: calls.append(tag) or X[:, tag:])),
+        ("model", Ridge()),
+    ]
     grid = [
         {
-            "read__tag": [1, 2],
+            "read__kw_args": tags[:2],
             "model__alpha": [1, 2],
             "model__fit_intercept": [True, False],
         },
-        {"read__tag": [2, 3], "model": [Lasso(), Ridge()]},
+        {"read__kw_args": tags[1:], "model": [Lasso(), Ridge()]},
     ]
     WeightedICSearchCV(Pipeline(steps), grid).fit(*regression)
-    assert len(calls) == 3
+    assert calls == [0, 1, 2]
 
 
 def test_nested_and_swapped_steps_score_as_they_do_alone(regression, tmp_path):

@@ -16,7 +16,7 @@ def indicators(shape, terms):
     """Return a redundant design with one column per level of each term."""
     cells = np.indices(shape).reshape(len(shape), -1).T
     codes = [np.unique(cells[:, t], axis=0, return_inverse=True)[1] for t in terms]
-    return np.hstack([np.eye(code.max() + 1)[code] for code in codes])
+    return np.hstack([np.eye(code.max() + 1)[code.ravel()] for code in codes])
 
 
 def test_products_equal_those_of_the_dense_design():

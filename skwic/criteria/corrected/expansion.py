@@ -5,10 +5,18 @@ from math import pi, sqrt
 import numpy as np
 
 from skwic._typing import FloatArray, IntArray
+from skwic.criteria.corrected.shrinkage import (
+    LeaveOutSums,
+    fading,
+    fixed_charge,
+    linear_charge,
+    unevenness,
+)
 from skwic.criteria.focus import CriterionValue, Focus
 from skwic.criteria.leave_out import leave_out_shift, require_expansion
 from skwic.fit import Fit
 from skwic.losses.classes import softplus
+from skwic.parts.expansion import Expansion
 from skwic.parts.roughness import Roughness
 
 # How fast margins are blurred as rows get scarce; 50 to 100 do equally well.
@@ -17,9 +25,6 @@ _BLUR = 50.0
 _NO_BLUR = 1e-7
 # A smaller loss is lost in rounding beside 1.
 _LEAST_LOSS = 1e-16
-# A leave-out loss on few residual degrees of freedom is noisy, and the luckiest
-# candidate would win.
-_FRAGILITY_PRICE = 8.0
 # The number of rows at which the charge for a smoother's idle freedom has halved.
 _IDLE_FADING = 1500
 
@@ -28,29 +33,69 @@ def corrected(fit: Fit, focus: Focus) -> CriterionValue:
     """Return twice the weighted loss at the one-step leave-out predictors.
 
     Its first-order term is the published criterion. An estimated dispersion is set
-    from the leave-out deviances, a classifier's losses go through `blur_margins`, and
-    a smoother adds `idle_freedom`.
+    from the leave-out deviances, and a classifier's losses go through `blur_margins`.
+    A smoother adds `idle_freedom`, and a linear model `linear_charge`.
     """
     expansion = fit.smoothed_expansion or require_expansion(fit)
-    shift = leave_out_shift(expansion, fit.weight, focus.groups)
-    predictor = expansion.predictor + shift
+    shift = leave_out_shift(expansion, focus.left_out(fit.weight), focus.groups)
+    predictor, precision = expansion.predictor + shift, 1.0
     if (dispersion := expansion.dispersion) is None:
         loss = expansion.loss_at(predictor)
     else:
         deviance = dispersion.deviance_at(predictor)
         # A score weight on y would bias the dispersion, and the score with it.
         weight = fit.weight if focus.is_proper_in_y else focus.weight
-        loss = dispersion.loss(deviance, weight @ deviance / weight.sum())
+        mean = weight @ deviance / weight.sum()
+        loss = dispersion.loss(deviance, mean)
+        precision = float(dispersion.scale(dispersion.mean) / dispersion.scale(mean))
     if fit.class_codes is not None:
         loss = blur_margins(loss, fit.class_codes, fit.edf, focus)
-    value = 2 * (focus.total(loss) + fit.n_dispersions * focus.unit)
-    value += _FRAGILITY_PRICE * fit.fragility * focus.unit
+    fragility = fit.fragility(focus.row_count(fit.weight).sum())
+    value = (
+        2 * focus.total(loss) + fixed_charge(fit.n_dispersions, fragility) * focus.unit
+    )
     if focus.groups is None and fit.roughness is not None:
         value += idle_freedom(fit, fit.roughness, shift, focus)
+    elif focus.groups is None and fit.is_linear:
+        sums = _sum_rows(fit, expansion, shift, precision, focus)
+        charge = linear_charge(sums, fit.class_codes is not None)
+        value += charge * focus.unit * fading(focus.n_samples)
     if focus.proper is not None:
         expected = fit.expected_weight(focus.proper, predictor)
         value += 2 * (float(expected.sum()) - focus.total_weight)
-    return focus.summarize(fit, value, loss)
+    return focus.summarize(fit, value, loss, _noise(fit, expansion, shift, focus))
+
+
+def _sum_rows(
+    fit: Fit, expansion: Expansion, shift: FloatArray, precision: float, focus: Focus
+) -> LeaveOutSums:
+    """Return the sums; `precision` moves the dispersion to its leave-out value."""
+    weight, n_rows = fit.weight, len(fit.weight)
+    gradient = precision * expansion.gradient.reshape(n_rows, -1)
+    edf = getattr(expansion, "edf", fit.edf)
+    size = -np.vdot(weight[:, None] * gradient, expansion.predictor)
+    size /= focus.unit_of(weight)
+    noise = focus.total(np.vecdot(gradient, shift.reshape(n_rows, -1))) / focus.unit
+    variance = uneven = 0.0
+    if shift.ndim == 1:
+        variance = precision * focus.total(expansion.curvature * shift**2) / focus.unit
+        count, influence = focus.row_count(weight), expansion.influence * (weight > 0)
+        influence /= influence.max() or 1.0
+        uneven = unevenness(count.sum(), count @ influence, count @ influence**2)
+    noise /= max(edf, 1e-9)
+    return LeaveOutSums(edf - gradient.shape[1], size, noise, variance, uneven)
+
+
+def _noise(fit: Fit, expansion: Expansion, shift: FloatArray, focus: Focus) -> float:
+    """Return `CriterionValue.noise`: Pearson's ratio, under the criterion's weights."""
+    if shift.ndim > 1 or fit.class_codes is not None or not np.isfinite(shift).all():
+        return 1.0
+    moved = focus.mask(expansion.gradient + expansion.curvature * shift)
+    if expansion.dispersion is None:
+        square, expected = expansion.gradient * moved, focus.total(expansion.curvature)
+    else:
+        square, expected = moved**2, focus.total(moved**2)
+    return focus.total(focus.observation_weight * square) / (expected * focus.unit or 1)
 
 
 def blur_margins(
@@ -99,5 +144,5 @@ def idle_freedom(
         return 0.0
     idle = (roughness.edf - earned) ** 2 / roughness.edf
     variance = np.mean(expansion.influence[weight > 0]) * noise / rescale
-    charge = 3 * noise * np.log1p(3 * idle) * (1 + 2 * variance)
+    charge = 3 * noise * np.log1p(3 * idle) * (1 + 2 * min(variance, 1e3))
     return float(charge / (1 + (focus.n_samples / _IDLE_FADING) ** 4))

@@ -17,12 +17,10 @@ import numpy as np
 
 from skwic._typing import FloatArray
 from skwic.criteria.corrected.reference import Reference, find_reference
+from skwic.criteria.corrected.shrinkage import fading
 from skwic.parts.squares import LeastSquares, Product, crossed, paired
 
 _TRUST = 0.8
-# The number of rows at which the trust has halved. By then any sensible choice is
-# within about a thousandth of the best loss.
-_FADING_SAMPLES = 4000
 _FOCUS_POWER = 0.3
 LOG_NORMAL_CONSTANT = np.log(2 * np.pi) + 1
 
@@ -117,8 +115,7 @@ class SquaredRisk:
         self._reference_value = np.log(self.reference_square) + penalty
         self._error = self.reference_square * np.exp(np.minimum(penalty, 5.0))
         # The reference is good on the whole, and less so where a score weight looks.
-        fading = 1 + (problem.n_samples / _FADING_SAMPLES) ** 3
-        self.trust = _TRUST * means.alignment**_FOCUS_POWER / fading
+        self.trust = _TRUST * means.alignment**_FOCUS_POWER * fading(problem.n_samples)
 
     def evaluate(self, gain: FloatArray, dot: Product = crossed) -> Risk:
         """Score the series at these gains, which `dot` matches with them."""

@@ -7,6 +7,8 @@ from skwic.criteria.corrected import expansion
 from skwic.criteria.corrected.reference import find_reference
 from skwic.criteria.corrected.squared_risk import LOG_NORMAL_CONSTANT, SquaredRisk
 from skwic.criteria.focus import CriterionValue, Focus
+from skwic.criteria.spread import Spread
+from skwic.criteria.square_sums import SquareSums
 from skwic.fit import Fit
 from skwic.losses.gaussian import GaussianLoss
 from skwic.parts.squares import LeastSquares, SquaresPath
@@ -24,14 +26,14 @@ def corrected(fit: Fit, focus: Focus) -> CriterionValue:
     path, position = fit.squares
     if focus not in path.scores:
         path.scores[focus] = _score_path(path, focus, fit.weight)
-    training, value, standard_error = path.scores[focus][position]
-    return focus.record(training, value, fit.edf, standard_error)
+    training, value, spread, noise = path.scores[focus][position]
+    return focus.record(training, value, fit.edf, spread, noise=noise)
 
 
 def _score_path(
     path: SquaresPath, focus: Focus, fit_weight: FloatArray
-) -> list[list[float]]:
-    """Return each candidate's fit term, criterion and standard error."""
+) -> list[tuple[float, float, Spread, float]]:
+    """Return each candidate's fit term, criterion, spread and noise."""
     problem, share = path.problem, focus.weight / focus.total_weight
     variance = problem.mean_square(path.gain)[0]
     if focus.proper and focus.is_proper_in_y:
@@ -41,25 +43,11 @@ def _score_path(
         risk = SquaredRisk(problem, None if is_own else share).evaluate(path.gain)
         square, value = risk.square[0], risk.value[0]
     training = np.log(2 * np.pi * variance) + square / variance
-    error = _standard_error(path, share, square) * square / (2 * variance)
+    sums = SquareSums(focus, len(square), square.max())
+    for rows, residual in problem.residuals(path.gain * problem.moment):
+        sums.add(rows, residual)
     totals = focus.total_weight * training, focus.total_weight * value
-    return np.column_stack([*totals, error]).tolist()
-
-
-def _standard_error(
-    path: SquaresPath, share: FloatArray, square: FloatArray
-) -> FloatArray:
-    """Return the relative standard error of each weighted mean squared residual."""
-    fourth, second = np.zeros((2, len(square)))
-    # Scaled first, an absurd row of no weight or an extreme unit cannot overflow.
-    scale, relative = np.sqrt(share / square.max()), square / square.max()
-    for rows, residual in path.problem.residuals(path.gain * path.problem.moment):
-        residual *= scale[rows]
-        residual *= residual
-        fourth += np.vecdot(residual, residual)
-        second += residual @ share[rows]
-    variance = (fourth / relative - 2 * second) / relative + share @ share
-    return np.sqrt(variance.clip(0.0))
+    return list(zip(*totals, sums.spreads(variance), sums.noise, strict=True))
 
 
 def _proper_form(

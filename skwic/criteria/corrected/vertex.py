@@ -41,7 +41,7 @@ def corrected(fit: Fit, focus: Focus) -> CriterionValue:
     floor = vertex.resolution * focus.total_weight
     deviance = 2 * log(value + floor) / price
     np.divide(losses, focus.weight, out=losses, where=focus.weight > 0)
-    error = focus.standard_error(losses)
+    error = focus.spread(losses)
     return focus.record(2 * training, 2 * value, fit.edf, error, deviance)
 
 

@@ -5,13 +5,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import d2_tweedie_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from skwic._typing import Data, FloatArray, Weight, WeightCallable
 from skwic._validation import check_option
 from skwic.fit import LossKey
 from skwic.losses.base import Loss, bounded_exp
+from skwic.losses.explained import explained_deviance
 from skwic.losses.gamma import GammaLoss
 from skwic.losses.gaussian import GaussianLoss
 from skwic.losses.poisson import PoissonLoss
@@ -157,6 +158,11 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
     def loss_key(self) -> LossKey:
         """What the loss measures, which tells a search what it can be compared with."""
         return LossKey("discrete" if self.family == "poisson" else "continuous")
+
+    @property
+    def deviance_power(self) -> int:
+        """The Tweedie power of the deviance that `score` uses."""
+        return {"poisson": 1, "gamma": 2}.get(self.family, 0)
 
     def _read_targets(
         self, X: Data, y: Data, sample_weight: Weight, exposure: Data = None
@@ -305,10 +311,7 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         kept = (factor > 0) & (weight > 0)
         y, mean = (a[kept] / factor[kept] for a in (validate_target(X, y, float), mean))
         weight = (weight * factor if self.family == "poisson" else weight)[kept]
-        if np.ptp(y) <= 1e-12 * y.max():
-            return float(np.allclose(mean, y, atol=0 if y.any() else 1e-8))
-        power = 1 if self.family == "poisson" else 2
-        return d2_tweedie_score(y, mean.clip(1e-100), sample_weight=weight, power=power)
+        return explained_deviance(y, mean, weight, self.deviance_power)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -29,6 +29,8 @@ class SmoothFit(GLMFit):
     With several terms, each row of `terms` marks the penalized unknowns of one.
     """
 
+    is_linear = False
+
     def __init__(self, n_free: int, *arguments: Any, terms: Any = ()) -> None:
         super().__init__(*arguments)
         self._n_free, self._terms = n_free, terms
