@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.datasets import make_regression
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
@@ -10,6 +11,8 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks import table_selection
+from benchmarks.audit import Verdict, judge
 from benchmarks.report import update_records
 from benchmarks.selection import Problem, cv_losses, squared_error
 from benchmarks.selection._summary import summarize
@@ -63,3 +66,32 @@ def test_records_replace_only_what_was_run(tmp_path):
     update_records(path, {"a": {"x": 2}}, whole=False)
     records = update_records(path, {"b": {"x": 3}}, whole=True)
     assert records == {"a": {"x": 2, "y": 1}, "b": {"x": 3}}
+
+
+@pytest.mark.parametrize("name", table_selection.MODELS)
+def test_the_plain_solvers_of_real_tables_equal_scikit_learns(name):
+    X, y = make_regression(60, 4, noise=60, random_state=0)
+    y = y > 20 if name == "Logistic" else y / y.std()
+    model, grid, predict = table_selection.MODELS[name]
+    ((parameter, values),) = grid.items()
+    for value, found in zip(values, predict(X, y, X, values).T, strict=True):
+        fitted = clone(model).set_params(**{parameter: value}).fit(X, y)
+        respond = getattr(fitted, "decision_function", fitted.predict)
+        assert_allclose(found, respond(X), atol=1e-3)
+
+
+def test_the_audit_blames_only_the_optimist():
+    def verdict(*optimisms):
+        return Verdict(0, "", "", "", *optimisms)
+
+    assert verdict(9, 0).is_optimistic
+    assert not verdict(9, 8).is_optimistic
+    assert verdict(0, 9).is_peer_optimistic
+
+
+@pytest.mark.parametrize("seed", [*range(40), 462, 602])
+def test_a_slice_of_the_audit(seed):
+    verdict = judge(seed)
+    assert verdict.route in ("ic_corrected", "cv"), verdict
+    assert not verdict.is_optimistic, verdict
+    assert verdict.gain > -4, verdict
