@@ -15,7 +15,7 @@ from scipy.special import softmax
 from benchmarks.report import table
 from skwic import LogLinear, PhiIC, hierarchical_terms
 from skwic.criteria import Focus
-from skwic.criteria.phi import table_bic
+from skwic.tables.criterion import table_bic
 
 SHAPE = (2, 3, 3)
 SIZES = (50, 200, 1000)

@@ -6,60 +6,61 @@ from typing import TYPE_CHECKING, Any
 from skwic import exceptions, weights
 
 if TYPE_CHECKING:
-    from skwic.batch import smooth_batch
     from skwic.criteria.bootstrap import Bootstrap
-    from skwic.criteria.phi import PhiIC
-    from skwic.divergences import feature_condition, phi_divergence, weighted_kl
-    from skwic.lags import make_lags
-    from skwic.models.cell_probability import CellProbabilityModel
-    from skwic.models.copula import BivariateCopula
-    from skwic.models.distribution import DistributionModel
-    from skwic.models.likelihood import LikelihoodModel
-    from skwic.models.log_linear import LogLinear, hierarchical_terms
-    from skwic.models.logistic import WeightedLogistic
-    from skwic.models.pspline.classifier import PSplineClassifier
-    from skwic.models.pspline.regressor import PSplineRegressor
-    from skwic.models.quantile_ar import QuantileAR
+    from skwic.likelihood.copulas.model import BivariateCopula
+    from skwic.likelihood.distributions.model import DistributionModel
+    from skwic.likelihood.general import LikelihoodModel
+    from skwic.likelihood.kullback_leibler import feature_condition, weighted_kl
+    from skwic.linear.logistic import WeightedLogistic
     from skwic.plotting import (
         CriterionDisplay,
         CriterionHeatmapDisplay,
         QuantileFitDisplay,
         SplineTermsDisplay,
     )
+    from skwic.quantile.autoregression import QuantileAR
+    from skwic.quantile.lags import make_lags
     from skwic.search import (
         WeightedICSearchCV,
         information_criterion,
         one_standard_error,
     )
+    from skwic.splines.batch import smooth_batch
+    from skwic.splines.classifier import PSplineClassifier
+    from skwic.splines.regressor import PSplineRegressor
+    from skwic.tables.cell_probability import CellProbabilityModel
+    from skwic.tables.criterion import PhiIC
+    from skwic.tables.divergence import phi_divergence
+    from skwic.tables.log_linear import LogLinear, hierarchical_terms
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so a program pays only for the models it needs.
 _MODULES = {
-    "BivariateCopula": "models.copula",
+    "BivariateCopula": "likelihood.copulas.model",
     "Bootstrap": "criteria.bootstrap",
-    "CellProbabilityModel": "models.cell_probability",
+    "CellProbabilityModel": "tables.cell_probability",
     "CriterionDisplay": "plotting",
     "CriterionHeatmapDisplay": "plotting",
-    "DistributionModel": "models.distribution",
-    "LikelihoodModel": "models.likelihood",
-    "LogLinear": "models.log_linear",
-    "PSplineClassifier": "models.pspline.classifier",
-    "PSplineRegressor": "models.pspline.regressor",
-    "PhiIC": "criteria.phi",
-    "QuantileAR": "models.quantile_ar",
+    "DistributionModel": "likelihood.distributions.model",
+    "LikelihoodModel": "likelihood.general",
+    "LogLinear": "tables.log_linear",
+    "PSplineClassifier": "splines.classifier",
+    "PSplineRegressor": "splines.regressor",
+    "PhiIC": "tables.criterion",
+    "QuantileAR": "quantile.autoregression",
     "QuantileFitDisplay": "plotting",
     "SplineTermsDisplay": "plotting",
     "WeightedICSearchCV": "search",
-    "WeightedLogistic": "models.logistic",
-    "feature_condition": "divergences",
-    "hierarchical_terms": "models.log_linear",
+    "WeightedLogistic": "linear.logistic",
+    "feature_condition": "likelihood.kullback_leibler",
+    "hierarchical_terms": "tables.log_linear",
     "information_criterion": "search",
-    "make_lags": "lags",
+    "make_lags": "quantile.lags",
     "one_standard_error": "search",
-    "phi_divergence": "divergences",
-    "smooth_batch": "batch",
-    "weighted_kl": "divergences",
+    "phi_divergence": "tables.divergence",
+    "smooth_batch": "splines.batch",
+    "weighted_kl": "likelihood.kullback_leibler",
 }
 
 __all__ = [*_MODULES, "exceptions", "weights"]

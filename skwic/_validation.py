@@ -86,10 +86,17 @@ def get_column(X: Data, column: Any) -> Data:
     if not (sparse.issparse(X) or hasattr(X, "columns")):
         X = as_array(X)
         X = X.reshape(len(X), -1)
-    position = column_position(column, getattr(X, "columns", None), X.shape[1])
+    names = getattr(X, "column_names", getattr(X, "columns", None))
+    return take_column(X, column_position(column, names, X.shape[1]))
+
+
+def take_column(X: Data, position: int) -> Data:
+    """Return a column of an array, a sparse matrix or any data frame."""
     if sparse.issparse(X):
         return X.tocsr()[:, [position]].toarray().ravel()
-    return X.iloc[:, position] if hasattr(X, "iloc") else X[:, position]
+    if hasattr(X, "iloc"):
+        return X.iloc[:, position]
+    return X.column(position) if hasattr(X, "column_names") else X[:, position]
 
 
 def count_rows(X: Data) -> int:

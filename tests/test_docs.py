@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = sorted((ROOT / "examples").glob("[a-z]*.py"))
+FILE_NAME = re.compile(r"# (\w+\.py)\n")
 PUBLISHED_FILES = {"heart.py": "SAheart.csv", "rainfall.py": "daily_HKO_RF_ALL.csv"}
 
 
@@ -30,7 +32,18 @@ def scratch_folder(tmp_path, monkeypatch):
 def test_code_runs(page):
     namespace = {"__name__": "__main__"}
     for block in code_blocks(page):
-        exec(compile(block, page.name, "exec"), namespace)
+        if not FILE_NAME.match(block):
+            exec(compile(block, page.name, "exec"), namespace)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [*filter(FILE_NAME.match, code_blocks(ROOT / "docs" / "extending.md"))],
+    ids=lambda block: FILE_NAME.match(block)[1],
+)
+def test_an_extension_runs_as_a_file_of_its_own(block, tmp_path):
+    (tmp_path / "extension.py").write_text(block, encoding="utf-8")
+    subprocess.run([sys.executable, "-W", "error", "extension.py"], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from skwic.exceptions import WeightRegionWarning
-from skwic.row_weight import bind_weight
+from skwic.fit.row_weight import bind_weight
 from skwic.weights import Above, Below, ClassWeight, JointTail
 
 X = np.array([[0.05, 0.1], [0.5, 0.05], [0.95, 0.9]])

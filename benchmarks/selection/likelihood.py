@@ -13,7 +13,7 @@ from statsmodels.datasets import engel, macrodata
 
 from benchmarks.selection import Problem, Scenario, negative_log_density
 from skwic import BivariateCopula, DistributionModel
-from skwic.losses.copulas import FAMILIES, Rotated
+from skwic.likelihood.copulas import FAMILIES, Rotated
 from skwic.weights import Above, JointTail
 
 LEVEL = 0.1

@@ -2,74 +2,67 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
+from sklearn.linear_model import (
+    ElasticNet,
+    GammaRegressor,
+    Lasso,
+    PoissonRegressor,
+    TweedieRegressor,
+)
 
 from skwic._typing import Parameters
 from skwic._validation import are_whole
-from skwic.adapters.base import Adapter, Sample
-from skwic.adapters.penalized import PenalizedPath
+from skwic.adapters.base import Adapter, Sample, Solver, register
 from skwic.exceptions import CriterionUnavailableError
+from skwic.families import Family
+from skwic.families.tweedie import Tweedie, tweedie_family
 from skwic.fit import Fit
-from skwic.losses.base import Loss
-from skwic.losses.gamma import GammaLoss
-from skwic.losses.gaussian import GaussianLoss
-from skwic.losses.poisson import PoissonLoss
-from skwic.losses.tweedie import TweedieLoss
+from skwic.linear.penalized import PenalizedPath
 
 
-class ElasticNetAdapter(Adapter):
-    """``Σ vᵢ lossᵢ / Σv + alpha (r ‖coef‖₁ + (1 - r) ‖coef‖² / 2)``, for least squares.
+@register(ElasticNet, Lasso, PoissonRegressor, GammaRegressor)
+class DevianceAdapter(Adapter):
+    """``Σ vᵢ lossᵢ / Σv + alpha (r ‖coef‖₁ + (1 - r) ‖coef‖² / 2)``.
 
-    r is ``l1_ratio``. Subclasses change the loss, which is half a unit deviance.
+    r is ``l1_ratio``, and the loss is half a unit deviance.
     """
 
     @property
     def takes_repeats(self) -> bool:
-        is_positive = self._parameters.get("positive", False)
+        is_positive = self.parameters.get("positive", False)
         return getattr(self.estimator, "l1_ratio", 0) == 0 and not is_positive
 
-    def _loss(self, sample: Sample, setting: Parameters) -> Loss:
-        return GaussianLoss(sample.y)
+    def strength(self, sample: Sample, setting: Parameters) -> float:
+        return sample.total_weight * setting["alpha"]
 
-    def _rehearse(self, sample: Sample, setting: Parameters) -> Exception | None:
+    def check_setting(self, sample: Sample, setting: Parameters) -> None:
         if np.ndim(setting.get("precompute", False)):
-            return CriterionUnavailableError("precompute is a Gram matrix")
-        return super()._rehearse(sample, setting)
+            raise CriterionUnavailableError("precompute is a Gram matrix")
+        super().check_setting(sample, setting)
 
-    def _start_path(
-        self, sample: Sample, settings: Sequence[Parameters]
-    ) -> Callable[[Parameters], Fit]:
-        shared, total = settings[0], sample.weight.sum()
-        path = PenalizedPath(
+    def _family(self, sample: Sample, setting: Parameters) -> Family:
+        return tweedie_family(sample.y, deviance_power(self.estimator), sample.weight)
+
+    def open_solver(
+        self, sample: Sample, setting: Parameters, expected: Sequence[float]
+    ) -> Solver:
+        return PenalizedPath(
             sample.X,
-            self._loss(sample, shared),
+            self._family(sample, setting),
             sample.weight,
-            shared["fit_intercept"],
+            setting["fit_intercept"],
+            expected,
             # Lasso has l1_ratio as an attribute alone; before 1.10 the GLMs have none.
-            shared.get("l1_ratio", getattr(self.estimator, "l1_ratio", 0.0)),
-            positive=shared.get("positive", False),
+            l1_ratio=setting.get("l1_ratio", getattr(self.estimator, "l1_ratio", 0.0)),
+            positive=setting.get("positive", False),
         )
-        return lambda s: path.fit(total * s["alpha"], self._refit(sample, s))
 
 
-class PoissonAdapter(ElasticNetAdapter):
-    """The Poisson deviance."""
-
-    def _loss(self, sample: Sample, setting: Parameters) -> Loss:
-        return PoissonLoss(sample.y)
-
-
-class GammaAdapter(ElasticNetAdapter):
-    """The gamma deviance."""
-
-    def _loss(self, sample: Sample, setting: Parameters) -> Loss:
-        return GammaLoss(sample.y)
-
-
-class TweedieAdapter(ElasticNetAdapter):
+@register(TweedieRegressor)
+class TweedieAdapter(DevianceAdapter):
     """The Tweedie deviance.
 
     Attributes
@@ -80,45 +73,45 @@ class TweedieAdapter(ElasticNetAdapter):
 
     has_compound_rival = False
 
-    def _loss(self, sample: Sample, setting: Parameters) -> Loss:
+    def _family(self, sample: Sample, setting: Parameters) -> Family:
         power, link = float(setting["power"]), setting["link"]
         if power < 0 or 0 < power < 1:
             raise CriterionUnavailableError(f"power={power:g} has no usable likelihood")
-        if power == 0 and link != "log":
-            return GaussianLoss(sample.y)
-        if link == "identity":
+        if power and link == "identity":
             raise CriterionUnavailableError(
                 "under link='identity' a left-out row's mean could be negative"
             )
-        if power in (1, 2):
-            return (PoissonLoss if power == 1 else GammaLoss)(sample.y)
-        return TweedieLoss(sample.y, power, sample.weight)
+        make = Tweedie if power == 0 and link == "log" else tweedie_family
+        return make(sample.y, power, sample.weight)
 
-    def _start_path(
-        self, sample: Sample, settings: Sequence[Parameters]
-    ) -> Callable[[Parameters], Fit]:
-        fit_one, power = super()._start_path(sample, settings), settings[0]["power"]
-        y = sample.y[sample.weight > 0]
-        has_zeros = y.min() == 0
+    def open_solver(
+        self, sample: Sample, setting: Parameters, expected: Sequence[float]
+    ) -> Solver:
+        power, y = setting["power"], sample.y[sample.weight > 0]
+        has_zeros, failure = y.min() == 0, None
+        are_counts = are_whole(y) or are_whole(sample.y * sample.weight)
+        if power <= 1 and has_zeros and self.has_compound_rival and not are_counts:
+            failure = (
+                f"With power={power:g} a target that mixes zeros and fractions has no "
+                "likelihood. Try powers between 1 and 2, or pass scoring."
+            )
+        # Likelihoods compare only if they put mass and density on the same sets.
+        detail = "tweedie" if power == 1 or (has_zeros and power > 1) else None
+        return _Marked(super().open_solver(sample, setting, expected), detail, failure)
 
-        def fit_with_key(setting: Parameters) -> Fit:
-            fit = fit_one(setting)
-            # Likelihoods compare only if they put mass and density on the same sets.
-            if power == 1 or (has_zeros and power > 1):
-                fit.key = fit.key._replace(detail="tweedie")
-            if (
-                power <= 1
-                and has_zeros
-                and self.has_compound_rival
-                and not are_whole(y)
-            ):
-                fit.failure = (
-                    f"With power={power:g} a target that mixes zeros and fractions has "
-                    "no likelihood. Try powers between 1 and 2, or pass scoring."
-                )
-            return fit
 
-        return fit_with_key
+class _Marked(NamedTuple):
+    """A solver whose fits get a `LossKey.detail`, and perhaps a failure."""
+
+    solver: Solver
+    detail: str | None
+    failure: str | None
+
+    def fit(self, strength: float, finish: Callable[[Any], Any]) -> Fit:
+        fit = self.solver.fit(strength, finish)
+        fit.key = fit.key._replace(detail=self.detail)
+        fit.failure = self.failure or fit.failure
+        return fit
 
 
 def introduce_rivals(path_estimators: Iterable[Any]) -> None:

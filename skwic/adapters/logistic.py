@@ -1,64 +1,64 @@
 """The adapter for `LogisticRegression`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils import compute_class_weight
 
 from skwic._typing import FloatArray, Parameters
-from skwic.adapters.base import Adapter, Sample
-from skwic.adapters.penalized import PenalizedPath
+from skwic.adapters.base import Adapter, Sample, Solver, register
 from skwic.exceptions import CriterionUnavailableError
-from skwic.fit import Fit
-from skwic.losses.classes import MultinomialLoss, class_loss
-from skwic.row_weight import RowWeight, bind_weight
+from skwic.families.classes import Multinomial, class_family
+from skwic.fit.row_weight import RowWeight, bind_weight
+from skwic.linear.penalized import PenalizedPath
 from skwic.weights import ClassWeight
 
 
+@register(LogisticRegression)
 class LogisticAdapter(Adapter):
     """``Σ vᵢ log_lossᵢ + penalty / C``; from scikit-learn 1.10, ``alpha`` is 1 / C."""
 
     @property
     def takes_repeats(self) -> bool:
-        return _l1_ratio(self._parameters) == 0
+        return _l1_ratio(self.parameters) == 0
 
-    def _rehearsal_targets(self, sample: Sample) -> np.ndarray:
-        return np.unique(sample.y)
+    def strength(self, sample: Sample, setting: Parameters) -> float:
+        if setting.get("penalty", "deprecated") is None:
+            return 0.0
+        return float(
+            setting["alpha"] if setting["C"] == "deprecated" else 1 / setting["C"]
+        )
 
-    def _start_path(
-        self, sample: Sample, settings: Sequence[Parameters]
-    ) -> Callable[[Parameters], Fit]:
-        shared = settings[0]
+    def open_solver(
+        self, sample: Sample, setting: Parameters, expected: Sequence[float]
+    ) -> Solver:
         classes = np.unique(sample.y)
         codes = np.searchsorted(classes, sample.y)
         _check_classes(classes, np.bincount(codes, sample.weight))
         weight, own = sample.weight, None
-        if shared["class_weight"] is not None:
-            own = _class_weight(sample, shared["class_weight"], classes)
+        if setting["class_weight"] is not None:
+            own = _class_weight(sample, setting["class_weight"], classes)
             weight = weight * own.values
             _check_classes(classes, np.bincount(codes, weight))
-        l1_ratio, loss = _l1_ratio(shared), class_loss(codes, classes)
+        l1_ratio, family = _l1_ratio(setting), class_family(codes, classes)
         if l1_ratio and len(classes) > 2:
             # Unlike a ridge penalty, this one changes under a rotation of the logits.
-            loss = MultinomialLoss(codes, classes, np.eye(len(classes)))
-        X, intercept = sample.X, shared["fit_intercept"]
-        if intercept and shared["solver"] == "liblinear":
-            X, intercept = _append_constant(X, shared["intercept_scaling"]), False
-        path = PenalizedPath(X, loss, weight, intercept, l1_ratio, own_weight=own)
-        return lambda s: path.fit(_strength(s), self._refit(sample, s))
+            family = Multinomial(codes, classes, np.eye(len(classes)))
+        X, intercept = sample.X, setting["fit_intercept"]
+        if intercept and setting["solver"] == "liblinear":
+            X, intercept = _append_constant(X, setting["intercept_scaling"]), False
+        return PenalizedPath(
+            X, family, weight, intercept, l1_ratio=l1_ratio, own_weight=own
+        )
 
-    def _agrees(self, sample: Sample, fit: Any, predictor: FloatArray) -> bool:
-        if isinstance(loss := fit.problem.loss, MultinomialLoss):
-            predictor = predictor @ loss.contrasts.T
-        return super()._agrees(sample, fit, predictor)
-
-
-def _strength(setting: Parameters) -> float:
-    if setting.get("penalty", "deprecated") is None:
-        return 0.0
-    return float(setting["alpha"] if setting["C"] == "deprecated" else 1 / setting["C"])
+    def predictor_of(self, model: Any, sample: Sample, fit: Any) -> FloatArray:
+        logits = super().predictor_of(model, sample, fit)
+        return (
+            logits if logits.shape[1] == 1 else logits @ fit.problem.family.contrasts.T
+        )
 
 
 def _l1_ratio(setting: Parameters) -> float:

@@ -2,12 +2,8 @@
 
 from collections.abc import Callable
 
-from skwic.criteria.classic import aic, bic
-from skwic.criteria.corrected import ic_corrected
-from skwic.criteria.focus import CriterionValue, Focus
-from skwic.criteria.leave_out import loo
-from skwic.criteria.published import ic, ic_tilde
-from skwic.fit import Fit
+from skwic.criteria.formulas import aic, bic, ic, ic_corrected, ic_tilde, loo
+from skwic.fit import CriterionValue, Fit, Focus
 
 __all__ = ["CRITERIA", "Criterion", "CriterionValue", "Focus"]
 

@@ -12,10 +12,9 @@ from sklearn.utils import check_random_state
 
 from skwic._typing import FloatArray
 from skwic._validation import check_integer
-from skwic.criteria.focus import CriterionValue, Focus
-from skwic.criteria.proper_check import weighted_losses
 from skwic.exceptions import CriterionUnavailableError
 from skwic.fit import Fit
+from skwic.fit.focus import CriterionValue, Focus
 
 Refit = Callable[[FloatArray], Iterable[Fit | Exception]]
 
@@ -106,7 +105,7 @@ class Resampled:
     def value(self, fit: Fit, focus: Focus, position: int) -> CriterionValue:
         """Return the criterion of the path's fit at `position`."""
         is_fitted = ~np.isnan(self.excess[position])
-        terms = _row_terms(fit, focus)
+        terms = fit.weighted_loss(focus)
         if 2 * is_fitted.sum() < len(is_fitted) or not np.isfinite(terms).all():
             return focus.summarize(fit, inf, fit.loss)
         # The original fit's own excess has mean zero over resamples, and subtracting
@@ -133,15 +132,5 @@ def _excess_losses(
         if isinstance(fit, Exception):
             excess.append(np.nan)
         else:
-            excess.append(surplus @ _row_terms(fit, focus)[changed])
+            excess.append(surplus @ fit.weighted_loss(focus)[changed])
     return excess
-
-
-def _row_terms(fit: Fit, focus: Focus) -> FloatArray:
-    """Return each row's share of half the criterion, in the proper form if asked."""
-    if fit.vertex is not None:
-        return weighted_losses(fit.vertex, focus, fit.vertex.residual)
-    terms = focus.weight * focus.mask(fit.loss)
-    if focus.proper is not None:
-        terms += fit.expected_weight(focus.proper) - focus.weight
-    return terms

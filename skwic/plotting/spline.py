@@ -5,17 +5,17 @@ from math import ceil
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.utils import check_consistent_length
 
 from skwic._typing import BoolArray, Data, FloatArray, Weight
 from skwic._validation import check_integer, column_position, count_rows
-from skwic.models.pspline.base import PSplineModel
-from skwic.models.pspline.columns import read_new_columns
-from skwic.models.pspline.intervals import standard_limits
+from skwic.fit.row_weight import bind_weight
 from skwic.plotting import _axes
 from skwic.plotting._axes import ACCENT, DATA, FIT, PLAIN
 from skwic.plotting._reading import unwrap
-from skwic.row_weight import bind_weight
+from skwic.splines.columns import read_new_columns
+from skwic.splines.estimator import PSplineModel
 from skwic.weights import factors_of
 
 _MAX_POINTS = 2000
@@ -233,26 +233,30 @@ def _curves(
 ) -> list[TermCurve]:
     columns, function = read_new_columns(model, X), model.function_
     names = getattr(model, "feature_names_in_", None)
-    if features is None:
-        features = range(len(columns))
+    # A term of several columns has no curve.
+    drawn = {
+        t.columns[0]: j for j, t in enumerate(function.terms) if len(t.columns) == 1
+    }
+    features = list(drawn) if features is None else features
     if isinstance(features, str) or not np.iterable(features) or not len(features):
         raise ValueError(f"features must list some columns of X; got {features!r}.")
-    has_residuals = y is not None and getattr(model, "family", None) == "gaussian"
+    has_residuals = y is not None and is_regressor(model) and model._family.is_quadratic
     residual = np.ravel(y).astype(float) - model.predict(X) if has_residuals else None
-    _, n_errors = standard_limits(model.noise_, level)
+    _, n_errors = model.noise_.standard_limits(level)
     curves = []
-    for j in (column_position(feature, names, len(columns)) for feature in features):
-        x, levels = columns[j], getattr(function.terms[j], "levels", None)
+    for position in (column_position(f, names, len(columns)) for f in features):
+        j = drawn[position]
+        x, levels = columns[position], function.terms[j].levels
         grid = _grid(x) if levels is None else levels
         curve = TermCurve(
-            name=f"x{j}" if names is None else names[j],
+            name=f"x{position}" if names is None else names[position],
             edf=model.term_edf_[j],
             is_categorical=levels is not None,
             grid=grid,
-            value=function.term_value(j, grid),
-            margin=n_errors * np.sqrt(function.term_variance(j, grid)),
+            value=function.term_value(j, [grid]),
+            margin=n_errors * np.sqrt(function.term_variance(j, [grid])),
             x=x,
-            residual=residual + function.term_value(j, x) if has_residuals else None,
+            residual=residual + function.term_value(j, [x]) if has_residuals else None,
         )
         curves.append(curve)
     return curves

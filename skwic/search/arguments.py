@@ -11,9 +11,9 @@ from sklearn.utils.metadata_routing import process_routing
 
 from skwic._typing import Data, IntArray, Parameters, Weight
 from skwic._validation import are_whole, check_option, count_rows
-from skwic.criteria.focus import WEIGHT_KINDS, Focus
 from skwic.fit import Fit
-from skwic.row_weight import RowWeight, bind_weight, check_some_weight
+from skwic.fit.focus import WEIGHT_KINDS, Focus
+from skwic.fit.row_weight import RowWeight, bind_weight, check_some_weight
 from skwic.search.pipelines import configure, find_final, fit_prefix, route_to_final
 from skwic.search.scorers import name_scorers, route_to_scorers
 

@@ -16,8 +16,8 @@ from sklearn.utils.metaestimators import available_if
 
 from skwic._typing import Data, FloatArray, Weight
 from skwic.adapters.glm import deviance_power
-from skwic.losses.explained import explained_deviance
-from skwic.row_weight import bind_weight
+from skwic.families.tweedie import tweedie_family
+from skwic.fit.row_weight import bind_weight
 from skwic.search.pipelines import (
     apply_prefix,
     call,
@@ -134,8 +134,10 @@ class Average:
         if isinstance(final, PoissonRegressor | GammaRegressor | TweedieRegressor):
             # These score from their coefficients, without calling predict.
             weight = bind_weight(params.get("sample_weight"), X, y).values
-            y, power = np.ravel(y), deviance_power(final)
-            return explained_deviance(y, self.predict(X), weight, power)
+            family = tweedie_family(
+                np.ravel(y).astype(float), deviance_power(final), weight
+            )
+            return family.explained(self.predict(X), weight)
         if not hasattr(self, "predict"):
             return self._mean_log_density(X, y, **params)
         for method in ("predict", "predict_proba"):

@@ -23,7 +23,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from skwic._typing import Data
-from skwic.row_weight import bind_weight
+from skwic.fit.row_weight import bind_weight
 from skwic.search.pipelines import call, find_final, offers
 from skwic.search.scorers import route_to_scorers
 from skwic.search.selection import list_metrics

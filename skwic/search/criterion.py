@@ -1,6 +1,6 @@
 """Turn the ``criterion`` argument into the function that scores each fit."""
 
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -8,7 +8,6 @@ from sklearn.utils import check_random_state
 
 from skwic.criteria import CRITERIA
 from skwic.criteria.bootstrap import Bootstrap
-from skwic.criteria.phi import PhiIC, table_criterion
 from skwic.fit import Fit
 
 NAMES = ("auto", *CRITERIA, "bootstrap", "cv")
@@ -30,20 +29,21 @@ class CriterionChoice:
         self.asked = asked
         self.resamples = asked == "bootstrap" or isinstance(asked, Bootstrap)
         self.seed = getattr(asked, "random_state", None)
-        is_random = self.resamples or isinstance(asked, PhiIC)
+        is_random = self.resamples or _is_random(asked)
         if is_random and not isinstance(self.seed, Integral):
             rng = check_random_state(self.seed or random_state)
             self.seed = rng.randint(2**31 - 1)
 
     def choose(self, fit: Fit) -> tuple[Any, Any]:
         """Return the criterion's name and function for fits like this one."""
-        name = criterion = self.asked
-        if fit.table is not None:
-            criterion = table_criterion(name)
-            name = criterion if name == "auto" else name
-        elif isinstance(name, str):
-            name = "ic_corrected" if name == "auto" else name
-            criterion = Bootstrap() if self.resamples else CRITERIA[name]
-        if isinstance(criterion, Bootstrap | PhiIC):
+        criterion = fit.interpret(self.asked)
+        name = criterion if self.asked == "auto" else self.asked
+        if isinstance(criterion, str):
+            criterion = Bootstrap() if self.resamples else CRITERIA[criterion]
+        if _is_random(criterion):
             criterion = replace(criterion, random_state=self.seed)
         return name, criterion
+
+
+def _is_random(criterion: Any) -> bool:
+    return is_dataclass(criterion) and hasattr(criterion, "random_state")

@@ -12,9 +12,9 @@ import numpy as np
 
 from skwic._typing import Data
 from skwic.criteria.bootstrap import Bootstrap
-from skwic.criteria.focus import CriterionValue
 from skwic.exceptions import CriterionUnavailableError
 from skwic.fit import Fit
+from skwic.fit.focus import CriterionValue
 from skwic.search.arguments import Arguments
 from skwic.search.criterion import CriterionChoice
 from skwic.search.outcome import (

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skwic._typing import FloatArray
-from skwic.criteria.focus import CriterionValue
-from skwic.criteria.spread import Spread
 from skwic.exceptions import CriterionUnavailableError, ScoreMismatchError
 from skwic.fit import Fit, LossKey
+from skwic.fit.focus import CriterionValue
+from skwic.fit.spread import Spread
 from skwic.search.averaging import NEGLIGIBLE_DEVIANCE
 from skwic.search.pipelines import replace_final
 

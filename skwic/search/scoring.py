@@ -13,12 +13,11 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skwic._typing import Data, FloatArray, IntArray, Parameters
 from skwic._validation import count_rows
-from skwic.criteria.focus import Focus
-from skwic.criteria.leave_out import leave_out_predictor, require_expansion
-from skwic.criteria.spread import Spread
 from skwic.exceptions import CriterionUnavailableError
 from skwic.fit import Fit
-from skwic.row_weight import RowWeight
+from skwic.fit.focus import Focus
+from skwic.fit.row_weight import RowWeight
+from skwic.fit.spread import Spread
 from skwic.search.arguments import Arguments
 from skwic.search.influence import Rows, find_influences
 from skwic.search.outcome import Scores
@@ -112,7 +111,7 @@ class LeaveOutScoring:
             else:
                 scores.spread.update(self._errors_from_blocks(name, left_out))
             if self.train:
-                fitted = _predict(fit, _fitted(fit))
+                fitted = _predict(fit, fit.predictor)
                 scores.train.update(self._call(name, fitted, self.whole))
         return scores
 
@@ -188,12 +187,8 @@ class LeaveOutScoring:
 
 
 def _leave_out(fit: Fit, focus: Focus, ranking: bool) -> FloatArray:
-    predictor = leave_out_predictor(fit, focus, ranking=ranking)
-    return keep_ties(_fitted(fit), predictor) if ranking else predictor
-
-
-def _fitted(fit: Fit) -> FloatArray:
-    return (fit.vertex or require_expansion(fit)).predictor
+    predictor = fit.leave_out(focus, ranking=ranking)
+    return keep_ties(fit.predictor, predictor) if ranking else predictor
 
 
 def _predict(fit: Fit, predictor: FloatArray) -> Predictions:

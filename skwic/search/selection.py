@@ -45,8 +45,9 @@ def one_standard_error(
     """Pick the simplest candidate that scores within a standard error of the best.
 
     The error is that of the candidate's difference from the best. Both are scored on
-    the same rows, so it is far smaller than either score's own. Pass this function to
-    the search as ``refit``; `functools.partial` sets its options.
+    the same rows, so it is far smaller than either score's own. For nearly equal fits
+    it is too small, so those within 2 of the criterion's winner in deviance count too.
+    Pass this function to the search as ``refit``; `functools.partial` sets its options.
 
     Parameters
     ----------
@@ -85,8 +86,16 @@ def one_standard_error(
         return best
     mean = np.asarray(cv_results[f"mean_test_{metric}"])
     error = _paired_errors(cv_results, metric, best)
+    if np.isnan(error).all():
+        warn(
+            f"The {metric} has no standard error on these rows, so the best score wins."
+        )
     size: np.ndarray = np.ma.asarray(cv_results[complexity], dtype=float).filled(np.nan)
-    close = np.flatnonzero((np.abs(mean - mean[best]) <= error) & ~np.isnan(size))
+    is_close = np.abs(mean - mean[best]) <= error
+    weight = np.asarray(cv_results.get("akaike_weight", np.full(len(mean), np.nan)))
+    if weight[best] == weight.max():
+        is_close |= weight * np.e >= weight[best]
+    close = np.flatnonzero(is_close & ~np.isnan(size))
     return int(min(close, key=lambda row: (size[row], ranks[row]), default=best))
 
 

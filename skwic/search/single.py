@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 from skwic._threads import one_thread_pool
 from skwic._typing import Data, Weight
 from skwic._validation import count_rows
-from skwic.criteria.focus import CriterionValue
 from skwic.exceptions import CriterionUnavailableError
+from skwic.fit.focus import CriterionValue
 from skwic.search.arguments import gather
 from skwic.search.averaging import log_density
 from skwic.search.criterion import CriterionChoice
@@ -115,11 +115,8 @@ def _is_same_model(given: Any, outcome: Outcome, X: Data, y: Data) -> bool:
     """Return whether `given` is the new fit, up to a solver's tolerance."""
     fit = outcome.fit
     assert fit is not None
-    if fit.vertex:
-        # Several lines can share the least check loss.
-        loss = fit.weight @ fit.vertex.loss_at(np.ravel(given.predict(X)))
-        rounding = 1e-9 * (fit.weight @ np.abs(fit.vertex.target))
-        return bool(np.isclose(loss, fit.weight @ fit.loss, rtol=1e-3, atol=rounding))
+    if fit.is_tied_with(given, X):
+        return True
     present, refitted = fit.weight > 0, fit.to_estimator()
     expected, found = (_respond(m, X, y)[present] for m in (given, refitted))
     tolerance = 0.02 * expected.std() + 1e-6 * np.abs(expected).mean()

@@ -1,1 +1,1 @@
-"""Functions on arrays that return small immutable results."""
+"""The numerical methods that several kinds of model share."""

@@ -9,11 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas
 
+from skwic._blocks import BLOCK_SIZE, blocks, slices
 from skwic._typing import FloatArray, IntArray
-from skwic.solvers.pair_products import PairProducts, row_slices
+from skwic.solvers.pair_products import PairProducts
 
-# Entries in a block of rows: few enough to stay in the cache.
-_BLOCK_SIZE = 2**17
 # Operations in one Gram matrix from which single precision repays its copy.
 _SINGLE_PRECISION_FROM = 4e6
 # The share of filled entries from which dense products are faster than sparse ones.
@@ -74,19 +73,19 @@ class Design(ABC):
         return None
 
     def _row_blocks(self, n_rows: int) -> Iterator[tuple[slice, Any]]:
-        return ((rows, self.rows(rows)) for rows in row_slices(self.shape[0], n_rows))
+        return ((rows, self.rows(rows)) for rows in slices(self.shape[0], n_rows))
 
     def gram_diagonal(self, weight: FloatArray) -> FloatArray:
         """Return the diagonal of `gram`, without the rest."""
         return np.sum([weight[r] @ self.rows(r) ** 2 for r in self.batches()], axis=0)
 
-    def stop_rounding(self) -> None:
-        """Work in double precision from now on."""
+    def stop_rounding(self, keep: bool = True) -> None:
+        """Work in double precision from now on; `keep` blocks only if they recur."""
         self.is_rounded = False
 
     def batches(self) -> list[slice]:
         """Return slices that cover the rows in blocks."""
-        return row_slices(self.shape[0], max(512, _BLOCK_SIZE // self.shape[1]))
+        return blocks(self.shape[0], self.shape[1] // 2, 512)
 
 
 class ColumnDesign(Design):
@@ -145,9 +144,11 @@ class DenseDesign(ColumnDesign):
         self.is_rounded = len(X) * self.shape[1] ** 2 >= _SINGLE_PRECISION_FROM
         self._kept: list[tuple[slice, np.ndarray]] = []
         self._pairs: PairProducts | None = None
+        self._keeps_doubles = X.size <= 64 * BLOCK_SIZE
 
-    def stop_rounding(self) -> None:
+    def stop_rounding(self, keep: bool = True) -> None:
         self.is_rounded, self._kept, self._pairs = False, [], None
+        self._keeps_doubles &= keep
 
     def _pair_products(self, n_uses: int) -> PairProducts | None:
         is_small = self.shape[0] * self.shape[1] ** 2 / 2 < _MAX_PAIRS
@@ -159,26 +160,27 @@ class DenseDesign(ColumnDesign):
     def _blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         if self._kept:
             return iter(self._kept)
+        made = ((rows, self.rows(rows).T) for rows in self.batches())
+        if not (self.is_rounded or self._keeps_doubles):
+            return made
         dtype = np.float32 if self.is_rounded else np.float64
-        blocks = ((r, self.rows(r).T.astype(dtype, "C")) for r in self.batches())
-        if not self.is_rounded and self._columns.size > 32 * _BLOCK_SIZE:
-            return blocks
-        self._kept = list(blocks)
+        self._kept = [(rows, block.astype(dtype, "C")) for rows, block in made]
         return iter(self._kept)
 
     def _row_blocks(self, n_rows: int) -> Iterator[tuple[slice, Any]]:
         for rows, block in self._blocks():
-            for part in row_slices(block.shape[1], n_rows):
+            for part in slices(block.shape[1], n_rows):
                 within = slice(rows.start + part.start, rows.start + part.stop)
                 yield within, block.T[part]
 
     def gram(self, weight: FloatArray) -> FloatArray:
         gram = np.zeros((self.shape[1], self.shape[1]))
         # A product of a matrix with its own transpose takes half the time.
-        is_square = weight.min() >= 0
+        least = weight.min()
+        is_square, is_plain = least >= 0, least == 1 == weight.max()
         scale = np.sqrt(weight) if is_square else weight
         for rows, block in self._blocks():
-            scaled = block * scale[rows].astype(block.dtype, copy=False)
+            scaled = block if is_plain else block * scale[rows].astype(block.dtype)
             gram += scaled @ (scaled if is_square else block).T
         return gram
 
@@ -228,7 +230,7 @@ class SparseDesign(ColumnDesign):
 
     def _row_blocks(self, n_rows: int) -> Iterator[tuple[slice, Any]]:
         size = min(n_rows, self.batches()[0].stop)
-        return ((rows, self._matrix[rows]) for rows in row_slices(self.shape[0], size))
+        return ((rows, self._matrix[rows]) for rows in slices(self.shape[0], size))
 
     def gram(self, weight: FloatArray) -> FloatArray:
         if self._pairs:

@@ -12,18 +12,16 @@ import numpy as np
 from scipy.linalg import lapack, qr
 from scipy.sparse.linalg import LinearOperator, cg
 
+from skwic._blocks import blocks
 from skwic._typing import BoolArray, FloatArray, IntArray
-from skwic.losses.softmax import SoftmaxCurvature
+from skwic.families.softmax import SoftmaxCurvature
 from skwic.solvers.design import Design
-from skwic.solvers.pair_products import row_slices
 
 # The most coefficients for which a Hessian is factorized: 128 MB and about a second.
 MAX_COEFFICIENTS = 4096
 # A Gram matrix costs the square of the classes, and a gradient only their number, so
 # many classes have a lower limit.
 MANY_OUTPUTS, _MAX_WITH_MANY_OUTPUTS = 20, 1200
-# Entries for pairs of classes that are held at a time.
-_BLOCK_SIZE = 2**17
 # The share of a diagonal entry that must outlast elimination, by precision.
 _SINGLE_PIVOT, _DOUBLE_PIVOT = 2e-3, 1e-13
 
@@ -87,6 +85,19 @@ class FactorizedHessian:
     def edf(self) -> float:
         """The trace of ``H⁻¹ gram``."""
         return float(np.vdot(self.inverse, self.gram))
+
+    def apply_penalty(self, changes: FloatArray) -> FloatArray:
+        """Return the penalty times rows of changes in the free coefficients."""
+        free = slice(None) if self.free is None else self.free
+        product = -changes @ self.gram
+        product[:, free] += changes[:, free] @ self.factor.T @ self.factor
+        return product
+
+    @property
+    def squared_edf(self) -> float:
+        """The trace of its square."""
+        hat = self.inverse @ self.gram
+        return float(np.vdot(hat, hat.T))
 
 
 def factorize(
@@ -221,8 +232,7 @@ def _gram(design: Design, curvature: Curvature) -> FloatArray:
     position = np.zeros((n_classes, n_classes), dtype=int)
     position[j, k] = position[k, j] = np.arange(len(j))
     gram = np.empty((n_columns, n_outputs, n_columns, n_outputs))
-    size = max(1, _BLOCK_SIZE // (n_classes**2 * n_columns))
-    for some in row_slices(n_columns, size):
+    for some in blocks(n_columns, n_classes**2 * n_columns // 2):
         part = curvature.from_pairs(sums[:, some].take(position, axis=0))
         part = part.reshape(n_outputs, n_outputs, -1, n_columns)
         gram[some] = part.transpose(2, 0, 3, 1)
@@ -238,8 +248,7 @@ def _pair_grams(
         # Products below the range of single precision are very slow.
         probability = np.maximum(probability, 1e-15)
     weighted, parts = probability * curvature.weight, []
-    size = max(len(probability), _BLOCK_SIZE // design.shape[0])
-    for some in row_slices(len(j), size):
+    for some in blocks(len(j), design.shape[0] // 2, len(probability)):
         weights = weighted[j[some]]
         weights *= probability[k[some]]
         parts.append(design.grams(weights.T))

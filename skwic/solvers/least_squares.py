@@ -1,51 +1,72 @@
 """Penalized least squares for whole grids of penalties and whole stacks of series."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from skwic._typing import FloatArray
-from skwic.bases.design import SplineDesign
-from skwic.parts.squares import LeastSquares, Probes, Squares, SquaresPath, paired
-from skwic.solvers.design import Design
 from skwic.solvers.spectrum import decompose
 
-# Residuals that are held at a time: few enough to stay in the cache.
-_BLOCK_SIZE = 2**16
+Product = Callable[[FloatArray, FloatArray], FloatArray]
 
 
-class SpectralProblem(LeastSquares):
-    """Minimize ``Σv(y - Xβ)² / Σv + α β′Pβ``, for any α, by one decomposition.
+def crossed(vectors: FloatArray, gains: FloatArray) -> FloatArray:
+    """Multiply each series' vector (..., m, k) by gains (..., a, k): (..., m, a)."""
+    return vectors @ gains.mT
+
+
+def paired(vectors: FloatArray, gains: FloatArray) -> FloatArray:
+    """Multiply each series' vector (..., m, k) by its own gain: (..., m, 1)."""
+    return np.vecdot(vectors, gains)[..., None]
+
+
+class LeastSquares:
+    """Minimize ``Σv(y - Xβ)² / Σv + α β′Pβ`` for m series and any α at once.
+
+    Leading axes stack designs. Means are over the n rows of positive weight. At a
+    penalty α the coefficients are ``U (gain * moment)``.
 
     Parameters
     ----------
-    design : Design or SplineDesign
-        X, in double precision and with any intercept. A `SplineDesign` may be a stack.
-    y, weight, offset, probes
-        As in `LeastSquares`; the weights may have any scale.
+    design : Design
+        X, in double precision and with any intercept; or a stack with such products.
+    y : ndarray of shape (..., m, n_rows)
+        The targets, less `offset`.
+    weight : ndarray of shape (..., n_rows)
+        v, on any scale. The attribute has mean 1.
     penalty : ndarray of shape (k, k)
         P.
+    offset : ndarray of shape (..., m, 1) or float
+        What was subtracted to centre the targets.
     pivot : float, default=None
         An α near which results must be most accurate.
+
+    Attributes
+    ----------
+    n_samples : ndarray of shape (..., 1, 1)
+        n.
+    spectrum : Spectrum
+        That of X′VX / n and the penalty.
+    moment : ndarray of shape (..., m, k)
+        U′X′Vy / n.
+    square, floor : ndarray of shape (..., m, 1)
+        The mean of vy², and the mean square below which errors are rounding.
     """
 
     def __init__(
         self,
-        design: Design | SplineDesign,
+        design: Any,
         y: FloatArray,
         weight: FloatArray,
         penalty: FloatArray,
         offset: Any = 0.0,
-        probes: Probes | None = None,
         pivot: float | None = None,
     ) -> None:
-        self.design, self.y, self.offset, self.probes = design, y, offset, probes
-        self._penalty, self._pivot = penalty, pivot
-        self.n_samples = np.count_nonzero(weight, axis=-1)[..., None, None].astype(
-            float
-        )
+        self.design, self.y, self.offset = design, y, offset
+        self.penalty, self.pivot = penalty, pivot
+        self.n_samples = 1.0 * np.count_nonzero(weight, axis=-1)[..., None, None]
         self.weight = weight / weight.max(axis=-1, keepdims=True)
         self.weight *= self.n_samples[..., 0] / self.weight.sum(axis=-1, keepdims=True)
         self._gram = self.gram(self.weight)
@@ -55,82 +76,25 @@ class SpectralProblem(LeastSquares):
         self.square = paired(weighted, y) / self.n_samples
         self.floor = 1e-12 * self.square + (1e-14 * offset) ** 2 + 1e-200
 
+    @cached_property
+    def data(self) -> FloatArray:
+        """Each direction's weighted mean square at the rows, shape (..., 1, k)."""
+        return self.spectrum.data[..., None, :]
+
     def gram(self, weight: FloatArray) -> FloatArray:
+        """Return X′ diag(weight) X / n, shape (..., k, k)."""
         return self.design.gram(weight) / self.n_samples
 
     def correlate(self, values: FloatArray) -> FloatArray:
+        """Return U′X′ values / n: shape (..., m, k) from (..., m, n_rows)."""
         product = self.design.adjoint(values.mT).mT
         return product @ self.spectrum.directions / self.n_samples
 
-    def rotate(self, coef: FloatArray) -> FloatArray:
-        return coef @ self._gram @ self.spectrum.directions * self.unpenalized
+    def coefficients(self, gain: FloatArray) -> FloatArray:
+        """Return β, shape (..., m, k), for one gain per series."""
+        return (gain * self.moment) @ self.spectrum.directions.mT
 
-    def unweighted(self) -> "SpectralProblem":
-        rest = self._penalty, self.offset, self.probes, self._pivot
-        return SpectralProblem(self.design, self.y, np.sign(self.weight), *rest)
-
-    def residual(self, rotated: FloatArray) -> FloatArray:
-        return self.y - self.design.predict(self.spectrum.directions @ rotated.mT).mT
-
-    def leverage(self, gain: FloatArray) -> FloatArray:
-        directions = self.spectrum.directions
-        variance = self.design.quadratic(directions * gain @ directions.mT)
-        return (self.weight * variance)[..., None, :] / self.n_samples
-
-    def residuals(self, rotated: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
-        coef = rotated @ self.spectrum.directions.T
-        size = max(512, _BLOCK_SIZE // max(coef.shape))
-        for start in range(0, len(self.weight), size):
-            rows = slice(start, start + size)
-            fitted = coef @ self.design.rows(rows).T
-            yield rows, np.subtract(self.y[:, rows], fitted, out=fitted)
-
-
-class LeastSquaresPath(SquaresPath):
-    """The solutions of a `SpectralProblem` with one series, at each of `alphas`.
-
-    The other arguments are the problem's, but `y` has shape (n,).
-
-    Attributes
-    ----------
-    coef : ndarray of shape (n_candidates, k)
-    edf, variance : ndarray of shape (n_candidates,)
-        The variance is the weighted mean squared residual, kept above rounding error.
-    """
-
-    problem: SpectralProblem
-
-    def __init__(
-        self,
-        design: Design | SplineDesign,
-        y: FloatArray,
-        weight: FloatArray,
-        penalty: FloatArray,
-        alphas: FloatArray,
-        **options: Any,
-    ) -> None:
-        self.problem = SpectralProblem(design, y[None], weight, penalty, **options)
-        self._alphas, self._total_weight = np.asarray(alphas, float), weight.sum()
-        self.gain = self.problem.spectrum.gain(self._alphas)
-        self.edf = self.gain @ self.problem.spectrum.data
-        self.scores = {}
-
-    @cached_property
-    def coef(self) -> FloatArray:
-        return self.problem.coefficients(self.gain)
-
-    @cached_property
-    def variance(self) -> FloatArray:
-        return self.problem.mean_square(self.gain)[0]
-
-    def root(self, position: int) -> FloatArray:
-        """Return R with RR′ = (X′VX + α Σv P)⁻¹, shape (k, k)."""
-        spectrum = self.problem.spectrum
-        # Unlike the gain, this counts directions that only the penalty holds.
-        precision = spectrum.data + self._alphas[position] * spectrum.roughness
-        precision = np.where(precision > 0, precision * self._total_weight, np.inf)
-        return spectrum.directions / np.sqrt(precision)
-
-    def squares(self, position: int) -> Squares:
-        """Return the part that criteria read, for one candidate."""
-        return Squares(self, position)
+    def mean_square(self, gain: FloatArray, dot: Product = crossed) -> FloatArray:
+        """Return the weighted mean squared residuals at these gains."""
+        explained = dot(self.moment**2, gain * (2 - gain * self.data))
+        return np.maximum(self.square - explained, self.floor)

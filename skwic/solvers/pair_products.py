@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from skwic._blocks import slices
 from skwic._typing import FloatArray, IntArray
 
 
@@ -58,13 +59,8 @@ class PairProducts(NamedTuple):
         )
         entries[:, self.left == self.right] /= 2
         entries = entries.T.astype(self.products.dtype, "C")
-        for rows in row_slices(self.products.shape[0], n_rows):
+        for rows in slices(self.products.shape[0], n_rows):
             # Slicing would copy a sparse matrix.
             is_whole = n_rows >= self.products.shape[0]
             products = self.products if is_whole else self.products[rows]
             yield rows, np.asarray(products @ entries, float)
-
-
-def row_slices(stop: int, size: int) -> list[slice]:
-    """Return slices of at most `size` rows that cover the first `stop`."""
-    return [slice(start, min(start + size, stop)) for start in range(0, stop, size)]

@@ -1,14 +1,48 @@
 """One generalized eigendecomposition that solves a least-squares fit at any penalty."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skwic._typing import FloatArray
-from skwic.parts.squares import Spectrum
 
 # Shares of a unit total below this are rounding error.
 _NEGLIGIBLE = 1e-13
+
+
+class Spectrum(NamedTuple):
+    """Directions U in which a Gram matrix G and a penalty P are both diagonal.
+
+    ``(G + αP)⁻¹ = U diag(1 / (data + α roughness)) U′``. Leading axes stack problems.
+
+    Attributes
+    ----------
+    directions : ndarray of shape (..., k, k)
+        U, from smooth to rough. A direction that neither matrix sees is zero.
+    data, roughness : ndarray of shape (..., k)
+        The diagonals of U′GU and U′PU.
+    """
+
+    directions: FloatArray
+    data: FloatArray
+    roughness: FloatArray
+
+    def gain(self, alpha: FloatArray) -> FloatArray:
+        """Return 1 / (data + α roughness), shape (..., a, k), for α of shape (..., a).
+
+        A direction without data has no gain, which at α = 0 is the limit of the fit.
+        """
+        data = np.where(self.data > 0, self.data, np.inf)[..., None, :]
+        return 1 / (data + alpha[..., None] * self.roughness[..., None, :])
+
+    def rotate(self, matrix: FloatArray) -> FloatArray:
+        """Return U′ matrix U."""
+        return self.directions.mT @ matrix @ self.directions
+
+    def diagonal(self, matrix: FloatArray) -> FloatArray:
+        """Return the diagonal of U′ matrix U, shape (..., 1, k)."""
+        product = matrix @ self.directions
+        return np.einsum("...ij,...ij->...j", self.directions, product)[..., None, :]
 
 
 def decompose(

@@ -80,7 +80,7 @@ else:
 
 
 def fitted_values(fit, method):
-    part = fit.expansion if fit.vertex is None else fit.vertex
+    part = fit
     return fit.respond(method, part.predictor)
 
 

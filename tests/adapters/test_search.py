@@ -289,7 +289,7 @@ def test_invalid_penalty_fails_alone(make_data):
         (QuantileRegressor(), "real", (20, 11), "QuantileRegressor"),
         (LogisticRegression(max_iter=1), "binary", (200, 3), "max_iter=1"),
         (LogisticRegression(class_weight={0: 0}), "binary", (20, 3), "class 0"),
-        (Lasso(tol=0.1), "real", (20, 3), "tol=0.1"),
+        (Lasso(tol=0.1), "real", (20, 3), "lower tol"),
         (Lasso(precompute=np.eye(3)), "real", (20, 3), "precompute"),
         (TweedieRegressor(power=-1), "positive", (20, 3), "power=-1"),
         (TweedieRegressor(power=1, link="identity"), "counts", (20, 3), "identity"),

@@ -9,7 +9,7 @@ from skwic import (
     WeightedLogistic,
     information_criterion,
 )
-from skwic.criteria.focus import Focus
+from skwic.fit.focus import Focus
 from skwic.weights import ClassWeight, JointTail
 
 rng = np.random.default_rng(0)

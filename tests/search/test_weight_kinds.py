@@ -46,7 +46,7 @@ def test_aic_of_rates_is_that_of_the_counts(kind):
     )
     aic = np.array([model.fit().aic for model in models])
     assert_allclose(aic - aic.min(), [84.5, 92.0, 7.9, 0], atol=0.05)
-    assert_allclose(search.cv_results_["delta_ic"], aic - aic.min(), atol=1e-3)
+    assert_allclose(search.cv_results_["ic"], aic, atol=1e-3)
 
 
 def test_akaike_weights_of_rates_follow_the_evidence():
@@ -138,3 +138,10 @@ def test_an_outer_splitter_slices_score_weight(regression, weight, routing):
         assert inner.best_ic_ == alone.fit(X[rows], y[rows]).best_ic_
     with pytest.raises(ValueError, match="not to both"):
         search.set_params(score_weight=weight).fit(X, y, score_weight=weight)
+
+
+def test_aic_of_means_equals_that_of_statsmodels(regression, weight):
+    X, y = regression
+    search = WeightedICSearchCV(Ridge(0), {}, criterion="aic", weight_kind="precision")
+    expected = sm.WLS(y, sm.add_constant(X), weights=weight).fit().aic + 2
+    assert search.fit(X, y, sample_weight=weight).best_ic_ == pytest.approx(expected)

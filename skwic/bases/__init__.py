@@ -1,1 +1,0 @@
-"""B-spline bases on the unit interval, and their difference penalties."""

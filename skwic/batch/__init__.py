@@ -1,6 +1,0 @@
-"""Smooth many series at once, each with its own penalty."""
-
-from skwic.batch.result import BatchResult
-from skwic.batch.smooth import smooth_batch
-
-__all__ = ["BatchResult", "smooth_batch"]

@@ -1,0 +1,1 @@
+"""`DistributionModel`, for SciPy's families."""

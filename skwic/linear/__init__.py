@@ -1,0 +1,1 @@
+"""Linear models: `WeightedLogistic`, and the paths and fits that others build on."""

@@ -1,1 +1,0 @@
-"""Pointwise losses with their derivatives."""

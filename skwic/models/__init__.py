@@ -1,1 +1,0 @@
-"""The estimators: they validate, store and predict."""

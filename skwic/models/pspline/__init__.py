@@ -1,1 +1,0 @@
-"""Estimators that add up one penalized spline for each column."""

@@ -1,1 +1,0 @@
-"""The optional parts of a `Fit`, against which the criteria are written."""

@@ -1,1 +1,0 @@
-"""Additive spline models: their solution, automatic choices and uncertainty."""

@@ -1,0 +1,1 @@
+"""Linear quantile regression, and `QuantileAR`."""

@@ -1,0 +1,1 @@
+"""P-splines: additive models, and batches of series."""

@@ -1,0 +1,142 @@
+"""Additive classification with penalized B-splines."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sklearn.utils import Tags
+
+from skwic._typing import Data, FloatArray, Weight, WeightCallable
+from skwic._validation import check_option
+from skwic.families.classes import Binomial
+from skwic.linear.classifier import WeightedClassifierMixin
+from skwic.splines.columns import read_new_columns, validate_target
+from skwic.splines.estimator import PSplineModel
+from skwic.splines.path import SplineData
+
+
+class PSplineClassifier(WeightedClassifierMixin, PSplineModel):
+    """An additive model of two classes' log-odds, with a penalized spline per column.
+
+    It minimizes ``Σ vᵢ log_lossᵢ / Σ vᵢ + Σⱼ alphaⱼ / 2 * ‖Dβⱼ‖²``, where v is the
+    product of all the weights and Dβⱼ holds the differences of term j's coefficients.
+
+    Parameters
+    ----------
+    alpha, n_basis, degree, penalty_order, extrapolation, weight_function
+        As for `PSplineRegressor`.
+    linear_features, categorical_features, periodic_features
+        As for `PSplineRegressor`.
+    class_weight : dict or "balanced", default=None
+        A factor for each label. ``"balanced"`` gives both classes equal total weight.
+    untilt : bool, default=False
+        Divide the factor by which `class_weight` and weight functions favour a class
+        out of all predictions, so that probabilities are calibrated.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The labels. The other attributes are those of `PSplineRegressor`, with the
+        log-odds of ``classes_[1]`` as the linear predictor.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skwic import PSplineClassifier
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(-2, 2, 1000)
+    >>> y = np.where(np.abs(x) + rng.normal(0, 0.3, 1000) < 1, "near", "far")
+    >>> PSplineClassifier().fit(x[:, None], y).predict([[-1.8], [0], [1.8]]).tolist()
+    ['far', 'near', 'far']
+    """
+
+    def __init__(
+        self,
+        alpha: float | Sequence[float] | str = "auto",
+        *,
+        n_basis: int | Sequence[int] | str = "auto",
+        degree: int = 3,
+        penalty_order: int = 2,
+        linear_features: Sequence[int | str] = (),
+        categorical_features: Sequence[int | str] = (),
+        periodic_features: Mapping[int | str, Any] | None = None,
+        extrapolation: str = "linear",
+        weight_function: WeightCallable | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        untilt: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.n_basis = n_basis
+        self.degree = degree
+        self.penalty_order = penalty_order
+        self.linear_features = linear_features
+        self.categorical_features = categorical_features
+        self.periodic_features = periodic_features
+        self.extrapolation = extrapolation
+        self.weight_function = weight_function
+        self.class_weight = class_weight
+        self.untilt = untilt
+
+    def _read_targets(self, X: Data, y: Data, sample_weight: Weight) -> SplineData:
+        check_option(self.untilt, "untilt", (True, False))
+        labels = validate_target(X, y, None)
+        codes, weight, own, tilt = self._encode_targets(X, y, labels, sample_weight)
+        if len(self.classes_) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(self.classes_)} "
+                "classes; wrap the model in OneVsRestClassifier."
+            )
+        return SplineData((), Binomial(codes, self.classes_), weight, own, None, tilt)
+
+    def decision_function(self, X: Data) -> FloatArray:
+        """Return the log-odds of ``classes_[1]`` at each row of X."""
+        return self._predictor(X)
+
+    def predict_interval(
+        self, X: Data, level: float = 0.95, kind: str = "confidence"
+    ) -> FloatArray:
+        """Return limits for the probability of ``classes_[1]``, or for a new outcome.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict.
+        level : float, default=0.95
+            The coverage, on average over the rows.
+        kind : {"confidence", "prediction"}, default="confidence"
+            Whether to cover the probability or a new outcome, which is 0 or 1: its
+            position in ``classes_``.
+
+        Returns
+        -------
+        limits : ndarray of shape (n_samples, 2)
+            The lower and the upper limit.
+        """
+        check_option(kind, "kind", ("confidence", "prediction"))
+        if kind == "confidence":
+            return Binomial.link.mean(self._band(read_new_columns(self, X), level))
+        chance = self.predict_proba(X)[:, 1:]
+        return Binomial.prediction_limits(chance, chance, self.noise_, level)
+
+    def predict_derivative(self, X: Data, column: int | str = 0) -> FloatArray:
+        """Return the derivative of the probability of ``classes_[1]`` along one column.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict.
+        column : int or str, default=0
+            The column's position or name.
+
+        Returns
+        -------
+        slope : ndarray of shape (n_samples,)
+            Per unit of the column, or per day for dates.
+        """
+        columns = read_new_columns(self, X)
+        slope = Binomial.link.slope(self.function_.value(columns))
+        return self._term_slope(columns, column) * slope
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

@@ -1,0 +1,326 @@
+"""Additive regression with penalized B-splines."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+
+from skwic._typing import Data, FloatArray, Weight, WeightCallable
+from skwic._validation import check_option
+from skwic.families import FAMILIES, Family, find_family
+from skwic.families.links import LOG
+from skwic.fit import LossKey
+from skwic.fit.row_weight import bind_fit_weight, bind_weight
+from skwic.splines.columns import read_new_columns, validate_target
+from skwic.splines.estimator import PSplineModel
+from skwic.splines.path import SplineData
+
+
+class PSplineRegressor(RegressorMixin, PSplineModel):
+    """An additive model with one penalized spline for each column.
+
+    The linear predictor is ``η = intercept + Σⱼ fⱼ(xⱼ)``, where fⱼ has the coefficients
+    βⱼ on equally spaced B-splines. The fit minimizes
+    ``Σ vᵢ devianceᵢ / (2 Σ vᵢ) + Σⱼ alphaⱼ / 2 * ‖Dβⱼ‖²``, where v is the product of
+    all the weights and D takes differences. The units of X and y do not matter.
+
+    Parameters
+    ----------
+    alpha : "auto", float or sequence of float, default="auto"
+        The strength of the penalty, for all smooth terms or for each; larger values
+        give smoother terms. ``"auto"`` minimizes the default criterion for each term,
+        with several terms near the values that the marginal likelihood supports.
+    n_basis : "auto", int or sequence of int, default="auto"
+        The number of B-splines, for all smooth terms or for each. ``"auto"`` is 20, and
+        under ``alpha="auto"`` doubles as far as the data need.
+    degree : int, default=3
+        The degree of the splines.
+    penalty_order : int, default=2
+        The order of the differences. A large `alpha` leaves a polynomial of one degree
+        less.
+    family : {"gaussian", "poisson", "gamma"} or subclass of Family, default="gaussian"
+        The distribution of y. The mean is η for the first and exp(η) for the others.
+    linear_features : sequence of int or str, default=()
+        Columns, by position or name, that enter as straight lines.
+    categorical_features : sequence of int or str, default=()
+        Columns that get a free level for each of their values.
+    periodic_features : dict, default=None
+        ``{column: period}`` for terms that repeat. For dates the period is a duration.
+    extrapolation : {"linear", "constant"}, default="linear"
+        How smooth terms continue outside the range of the training rows.
+    weight_function : callable, default=None
+        ``w(X, y)``, which says how much each row matters.
+
+    Attributes
+    ----------
+    alpha_, n_basis_ : ndarray of shape (n_smooth_terms,)
+        The values used, in the order of the columns.
+    intercept_ : float
+        The weighted mean of η over the training rows.
+    coef_ : list of ndarray
+        For each column, the coefficients of its term: one per B-spline, one per sorted
+        category, or a line's values at the ends of its range.
+    edf_ : float
+        Effective degrees of freedom.
+    term_edf_ : ndarray of shape (n_features_in_,)
+        Each term's share of them, the intercept aside.
+    noise_ : tuple
+        ``noise_.dispersion`` is the variance of y, or the gamma's squared coefficient
+        of variation. Counts have the variance ``dispersion * μ + noise_.excess * μ²``.
+    function_ : object
+        The terms, with the covariance of their coefficients.
+    n_iter_ : int
+        The number of Newton iterations of the last fit.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X has any.
+
+    Examples
+    --------
+    >>> from skwic import PSplineRegressor
+    >>> x = np.linspace(0, 1, 200)
+    >>> y = np.sin(6 * x) + np.random.default_rng(0).normal(0, 0.1, 200)
+    >>> model = PSplineRegressor().fit(x[:, None], y)
+    >>> model.predict([[0.25]]).round(1)
+    array([1.])
+    >>> model.predict_interval([[0.25]], kind="prediction").round(1)
+    array([[0.8, 1.2]])
+    """
+
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "exposure": True}
+    __metadata_request__predict: ClassVar = {"exposure": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True, "exposure": True}
+
+    def __init__(
+        self,
+        alpha: float | Sequence[float] | str = "auto",
+        *,
+        n_basis: int | Sequence[int] | str = "auto",
+        degree: int = 3,
+        penalty_order: int = 2,
+        family: str | type[Family] = "gaussian",
+        linear_features: Sequence[int | str] = (),
+        categorical_features: Sequence[int | str] = (),
+        periodic_features: Mapping[int | str, Any] | None = None,
+        extrapolation: str = "linear",
+        weight_function: WeightCallable | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.n_basis = n_basis
+        self.degree = degree
+        self.penalty_order = penalty_order
+        self.family = family
+        self.linear_features = linear_features
+        self.categorical_features = categorical_features
+        self.periodic_features = periodic_features
+        self.extrapolation = extrapolation
+        self.weight_function = weight_function
+
+    def fit(  # type: ignore[override]
+        self, X: Data, y: Data, sample_weight: Weight = None, exposure: Data = None
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, dates or, in `categorical_features`, labels.
+        y : array-like of shape (n_samples,)
+            Targets; under `exposure`, totals and not rates.
+        sample_weight : array-like of shape (n_samples,) or callable, default=None
+            Weights, or a weight function. They multiply the estimator's own.
+        exposure : array-like of shape (n_samples,), default=None
+            A known positive factor of each row's mean, such as the time at risk. It
+            needs a family with a log link.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator. If fitting fails, the estimator is unchanged.
+        """
+        return self._fit(X, y, sample_weight, exposure=exposure)
+
+    @property
+    def _family(self) -> type[Family]:
+        return find_family(self.family, without=["binomial"])
+
+    @property
+    def _known_family(self) -> type[Family]:
+        """The family; an invalid one, which `fit` will refuse, counts as Gaussian."""
+        try:
+            return self._family
+        except ValueError:
+            return FAMILIES["gaussian"]
+
+    @property
+    def loss_key(self) -> LossKey:
+        """What the loss measures, which tells a search what it can be compared with."""
+        return LossKey(
+            "continuous" if self._known_family.has_dispersion else "discrete"
+        )
+
+    @property
+    def deviance_power(self) -> float:
+        """The Tweedie power of the deviance that `score` uses."""
+        return self._known_family.deviance_power
+
+    def _read_targets(
+        self, X: Data, y: Data, sample_weight: Weight, exposure: Data = None
+    ) -> SplineData:
+        kind, target = self._family, validate_target(X, y, float)
+        weight, own = bind_fit_weight(self.weight_function, sample_weight, X, y)
+        if not weight.all():
+            # A row of no weight is as good as absent, even outside the support.
+            target = np.where(kind.supports(target) | (weight > 0), target, 1.0)
+        family = kind(target)
+        if exposure is None:
+            return SplineData((), family, weight, own)
+        factor = self._check_exposure(exposure, len(target))
+        if weight[factor == 0].any():
+            raise ValueError(
+                "exposure is zero in some rows, which say nothing about the rate. Drop "
+                "them, or give them a weight of 0."
+            )
+        return SplineData(
+            (), family, weight, own, np.log(np.where(factor > 0, factor, 1))
+        )
+
+    def _check_exposure(self, exposure: Data, n_samples: int) -> FloatArray:
+        if self._family.link is not LOG:
+            raise ValueError(
+                "exposure multiplies a mean under a log link. Use family='poisson' or "
+                "'gamma', or divide y by it."
+            )
+        factor = np.asarray(exposure, dtype=float)
+        if factor.shape not in [(), (n_samples,)]:
+            raise ValueError(
+                f"exposure has shape {factor.shape}, but there are {n_samples} rows. "
+                "Give one number, or one per row."
+            )
+        if not np.all(np.isfinite(factor) & (factor >= 0)):
+            raise ValueError(
+                "exposure holds NaN, infinite or negative values. Give each row its "
+                "time at risk or its size, and not a logarithm."
+            )
+        return np.broadcast_to(factor, n_samples)
+
+    def _exposed(self, rate: FloatArray, exposure: Data) -> FloatArray:
+        if exposure is None:
+            return rate
+        return (rate.T * self._check_exposure(exposure, len(rate))).T
+
+    def _mean(self, predictor: FloatArray, exposure: Data) -> FloatArray:
+        return self._exposed(self._family.link.mean(predictor), exposure)
+
+    def predict(self, X: Data, exposure: Data = None) -> FloatArray:
+        """Return the expected y.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`. Without it the result is the rate per unit of exposure.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_samples,)
+            On the scale of y.
+        """
+        return self._mean(self._predictor(X), exposure)
+
+    def predict_interval(
+        self,
+        X: Data,
+        level: float = 0.95,
+        kind: str = "confidence",
+        exposure: Data = None,
+    ) -> FloatArray:
+        """Return limits for the expected y, or for a new y.
+
+        They allow for smoothing bias, so their coverage holds on average over the rows,
+        and for counts that vary more than the Poisson distribution does.
+
+        Parameters
+        ----------
+        X, exposure
+            As for `predict`.
+        level : float, default=0.95
+            The coverage.
+        kind : {"confidence", "prediction"}, default="confidence"
+            Whether to cover the mean or a new outcome.
+
+        Returns
+        -------
+        limits : ndarray of shape (n_samples, 2)
+            The lower and the upper limit.
+        """
+        check_option(kind, "kind", ("confidence", "prediction"))
+        columns = read_new_columns(self, X)
+        if kind == "confidence":
+            return self._mean(self._band(columns, level), exposure)
+        mean = self._mean(self.function_.value(columns), exposure)
+        variance = self.function_.variance(columns)
+        return self._family.prediction_limits(
+            mean[:, None], variance[:, None], self.noise_, level
+        )
+
+    def predict_derivative(
+        self, X: Data, column: int | str = 0, exposure: Data = None
+    ) -> FloatArray:
+        """Return the derivative of `predict` along one column.
+
+        Parameters
+        ----------
+        X, exposure
+            As for `predict`.
+        column : int or str, default=0
+            The column's position or name.
+
+        Returns
+        -------
+        slope : ndarray of shape (n_samples,)
+            In units of y per unit of the column, or per day for dates.
+        """
+        columns = read_new_columns(self, X)
+        slope = self._term_slope(columns, column)
+        slope *= self._family.link.slope(self.function_.value(columns))
+        return self._exposed(slope, exposure)
+
+    def score(
+        self, X: Data, y: Data, sample_weight: Weight = None, exposure: Data = None
+    ) -> float:
+        """Return the share of the family's deviance that is explained: R² or D².
+
+        Parameters
+        ----------
+        X, y, sample_weight, exposure
+            As for `fit`. The baseline is a constant rate.
+
+        Returns
+        -------
+        score : float
+            1 at best, and 0 for the baseline. A constant y leaves nothing to explain,
+            and gives 1 if it is predicted and 0 if not.
+        """
+        mean = self.predict(X, exposure)
+        weight = bind_weight(sample_weight, X, y).values
+        if (kind := self._family).is_quadratic:
+            return r2_score(y, mean, sample_weight=weight)
+        # Rates have the same deviance, under weights that undo their scaling.
+        factor = self._exposed(np.ones(len(mean)), exposure)
+        kept = (factor > 0) & (weight > 0)
+        y, mean = (a[kept] / factor[kept] for a in (validate_target(X, y, float), mean))
+        weight = weight[kept] * factor[kept] ** (2 - kind.deviance_power)
+        return kind(y).explained(mean, weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = not self._known_family.supports(
+            -np.ones(1)
+        ).item()
+        return tags

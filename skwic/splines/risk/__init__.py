@@ -1,0 +1,1 @@
+"""The default criterion of a Gaussian smoother."""

@@ -1,0 +1,1 @@
+"""Models of contingency tables, and the φ-divergence criteria."""
