@@ -11,6 +11,7 @@ from skwic._typing import BoolArray, FloatArray, IntArray
 from skwic._validation import check_number
 from skwic.exceptions import CriterionUnavailableError
 from skwic.families.links import LOG, Link
+from skwic.fit.key import LossKey
 from skwic.fit.row_weight import RowWeight
 
 
@@ -93,6 +94,15 @@ class Family(ABC):
     def supports(y: np.ndarray) -> BoolArray:
         """Return whether each value is possible; 1 must be."""
         return y >= 0
+
+    @classmethod
+    def loss_key(cls) -> LossKey:
+        """Return what the loss measures; without its constants, this family alone."""
+        lacks_constants = cls.negative_log_likelihood is Family.negative_log_likelihood
+        return LossKey(
+            "continuous" if cls.has_dispersion else "discrete",
+            cls.__name__ if lacks_constants and not cls.is_quadratic else None,
+        )
 
     @abstractmethod
     def terms(self, predictor: FloatArray) -> Terms:

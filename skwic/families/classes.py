@@ -12,6 +12,7 @@ from skwic.families.base import Family, Noise, Terms, are_even, tail_probabiliti
 from skwic.families.links import LOGIT, bounded_exp
 from skwic.families.softmax import SoftmaxCurvature
 from skwic.fit.correction import softplus
+from skwic.fit.key import LossKey
 from skwic.fit.row_weight import RowWeight
 
 
@@ -24,6 +25,10 @@ class Categorical(Family):
     def __init__(self, y: np.ndarray, classes: np.ndarray) -> None:
         self.y, self.classes = y, classes
         self.class_codes = y.astype(np.intp, copy=False)
+
+    @classmethod
+    def loss_key(cls) -> LossKey:
+        return LossKey("discrete")
 
     @abstractmethod
     def decision(self, predictor: FloatArray) -> FloatArray:

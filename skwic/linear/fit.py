@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skwic._typing import FloatArray
-from skwic.fit import Fit, Focus, LossKey
+from skwic.fit import Fit, Focus
 from skwic.fit.correction import Step
 from skwic.fit.row_weight import RowWeight
 from skwic.linear.correction import (
@@ -77,7 +77,7 @@ class LinearFit(Fit):
         self.problem, self._finish, self._tilt = problem, finish, tilt
         self.weight, self.own_weight = problem.weight, own_weight
         family = problem.family
-        self.key = LossKey("continuous" if family.has_dispersion else "discrete")
+        self.key = family.loss_key()
         self.n_dispersions = int(family.has_dispersion)
         self.classes, self.class_codes = family.classes, family.class_codes
 

@@ -8,7 +8,8 @@ from skwic._typing import FloatArray, IntArray
 from skwic.fit import CriterionValue, Expansion, Focus
 from skwic.fit.row_weight import RowWeight
 from skwic.linear.fit import FamilyDispersion, Finish, LinearFit
-from skwic.linear.ridge import RidgeGrid
+from skwic.linear.lone_rows import settle_lone_rows
+from skwic.linear.ridge import RidgeGrid, TallRidge
 from skwic.linear.ridge_scores import score_grid
 
 
@@ -26,7 +27,28 @@ class GaussianExpansion(Expansion):
         self.gradient = terms.gradient / variance
         self.curvature = terms.curvature / variance
         self.influence = influence * variance
-        self._gain = grid.gain[position] * variance
+        self._gain, self._rotated = (
+            grid.gain[position] * variance,
+            grid.rotated[position],
+        )
+
+    def amend(
+        self,
+        shift: FloatArray,
+        weight: FloatArray,
+        groups: IntArray | None,
+        refine: bool,
+    ) -> FloatArray:
+        if groups is not None or not isinstance(self._grid, TallRidge):
+            return shift
+        directions = self._grid.directions
+        return settle_lone_rows(
+            shift,
+            weight * self.curvature * self.influence,
+            self._grid.problem.design,
+            directions @ self._rotated,
+            lambda rows: rows @ directions * self._gain @ directions.T,
+        )
 
     def loss_at(self, predictor: FloatArray) -> FloatArray:
         deviance = self.dispersion.deviance_at(predictor)

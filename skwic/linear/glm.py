@@ -12,6 +12,7 @@ from skwic.fit import Expansion
 from skwic.fit.expansion import Units, equal_groups, times
 from skwic.fit.row_weight import RowWeight
 from skwic.linear.fit import FamilyDispersion, Finish, LinearFit
+from skwic.linear.lone_rows import settle_lone_rows
 from skwic.linear.long_steps import Kinks, LongSteps
 from skwic.solvers.glm import Problem, Solution
 from skwic.solvers.hessian import MANY_OUTPUTS, FactorizedHessian, max_coefficients
@@ -55,7 +56,17 @@ class GLMExpansion(Expansion):
         groups: IntArray | None,
         refine: bool,
     ) -> FloatArray:
-        return self._long_steps.amend(shift, weight, groups, refine)
+        steps = self._long_steps
+        shift = steps.amend(shift, weight, groups, refine)
+        if steps.kinks or groups is not None or shift.ndim > 1:
+            return shift
+        return settle_lone_rows(
+            shift,
+            weight * self.curvature * self.influence,
+            self._problem.design,
+            steps.point.coefficients,
+            lambda rows: rows @ self.hessian.inverse,
+        )
 
     def loss_at(self, predictor: FloatArray) -> FloatArray:
         family = self._problem.family

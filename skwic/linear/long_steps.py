@@ -142,9 +142,11 @@ class LongSteps:
         )
         crosses = is_large & kinks.has_kink & (start * change < 0)
         length = np.divide(-start, change, np.full_like(change, np.inf), where=crosses)
-        first = np.arange(len(change)), length.argmin(axis=1)
-        beyond = 1 - kinks.most_force * (np.abs(change[first]) + 1e-300) / energy
-        return np.minimum(np.maximum(length[first], beyond), 1.0)
+        order = length.argsort(axis=1)
+        held = np.where(crosses, kinks.most_force * (np.abs(change) + 1e-300), 0.0)
+        beyond = 1 - np.take_along_axis(held, order, 1).cumsum(axis=1) / energy[:, None]
+        stops = np.maximum(np.take_along_axis(length, order, 1), beyond)
+        return stops.min(axis=1, initial=1.0)
 
     def _go_on(
         self, units: _Units, change: FloatArray, moved: FloatArray

@@ -15,12 +15,13 @@ from skwic.linear.correction import (
     shrinkage_charge,
     unevenness,
 )
+from skwic.linear.lone_rows import LONE_LEVERAGE
 from skwic.linear.ridge import RidgeGrid
 from skwic.linear.square_sums import SquareSums
 
 
-def score_grid(grid: RidgeGrid, focus: Focus) -> list[CriterionValue]:
-    """Return what `Fit.corrected` gives each fit, where the units are rows."""
+def score_grid(grid: RidgeGrid, focus: Focus) -> list[CriterionValue] | None:
+    """Return what `Fit.corrected` gives each fit, where no row is a lone one."""
     problem = grid.problem
     weight, y = problem.weight, problem.family.y - grid.offset
     floor, total = 2 * problem.resolution, focus.total_weight
@@ -31,12 +32,14 @@ def score_grid(grid: RidgeGrid, focus: Focus) -> list[CriterionValue]:
     optimism, variance = np.zeros((2, len(grid.gain)))
     # Influences are relative to their bound, so that their squares cannot overflow.
     gain = grid.gain * (unit := weight.max())
-    share = fading(focus.n_samples)
+    share, loosest = fading(focus.n_samples), grid.share.sum(axis=1).argmax()
     for rows in blocks(len(y), 2 * max(gain.shape), 256):
         block = grid.rows(rows).T
         residual = grid.rotated @ block
         residual -= y[rows]
         influence = gain @ np.square(block)
+        if (influence[loosest] * left_out[rows]).max() > LONE_LEVERAGE * unit:
+            return None
         if share:
             powers[:, 0] += influence @ count[rows]
             powers[:, 1] += np.square(influence) @ count[rows]

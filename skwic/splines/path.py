@@ -86,7 +86,14 @@ class SplinePath:
     def constants(self) -> list[FloatArray]:
         """The coefficients that make each term the constant 1."""
         pairs = zip(self.terms, self.blocks, strict=True)
-        return [term.constraints(block.n_basis)[0] for term, block in pairs]
+        constants = [term.constraints(block.n_basis)[0] for term, block in pairs]
+        for term, mean, constant in zip(self.terms, self.means, constants, strict=True):
+            if abs(mean @ constant - 1) > 1e-6:
+                raise ValueError(
+                    f"The functions of {type(term).__name__} do not add up to 1. Add a "
+                    "column of ones to its design, and name that in `constraints`."
+                )
+        return constants
 
     @cached_property
     def means(self) -> list[FloatArray]:

@@ -159,9 +159,7 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
     @property
     def loss_key(self) -> LossKey:
         """What the loss measures, which tells a search what it can be compared with."""
-        return LossKey(
-            "continuous" if self._known_family.has_dispersion else "discrete"
-        )
+        return self._known_family.loss_key()
 
     @property
     def deviance_power(self) -> float:

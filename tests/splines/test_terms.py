@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skwic import PSplineRegressor
+from skwic import PSplineRegressor, WeightedICSearchCV
+from skwic.families import Family, Poisson
 from skwic.splines.terms import SplineDesign, Term
 
 RNG = np.random.default_rng(0)
@@ -71,3 +72,29 @@ def test_penalties_that_do_not_commute_are_refused():
     model.term = Powers(second=np.diff(SAME, axis=0).T @ np.diff(SAME, axis=0))
     with pytest.raises(ValueError, match="do not commute"):
         model.fit(X, Y)
+
+
+def test_functions_that_form_no_constant_are_refused():
+    class Step(Term):
+        columns = (0,)
+
+        def design(self, x):
+            return SplineDesign.dense(1.0 * (x[:, None] > 5))
+
+    class Model(PSplineRegressor):
+        def build_terms(self, columns):
+            return [Step()]
+
+    with pytest.raises(ValueError, match="Step do not add up to 1"):
+        Model().fit(np.arange(20.0)[:, None], np.arange(20.0))
+
+
+def test_a_family_without_its_constants_is_not_ranked_against_another():
+    class Counts(Family):
+        def terms(self, predictor):
+            return Poisson(self.y).terms(predictor)
+
+    X, y = np.arange(40.0)[:, None], np.arange(40) % 7
+    grid = {"family": [Counts, "poisson"]}
+    with pytest.raises(ValueError, match="different losses"):
+        WeightedICSearchCV(PSplineRegressor(), grid, criterion="loo").fit(X, y)
