@@ -53,12 +53,14 @@ def _solve(
             break
         bent = expansion.bend(rows, move.reshape(len(rows), -1)).reshape(move.shape)
         change = force - weight * bent
-        support = np.maximum(_unit_product(change, move), LEAST_SUPPORT * error)
+        support, least = _unit_product(change, move), LEAST_SUPPORT * error
+        # A direction that the unit alone decides gets one long step, and is the last.
+        goes_on, support = is_open & (support > least), np.maximum(support, least)
         length = np.divide(error, support, out=np.zeros_like(error), where=is_open)
         shift += length * move
         residual = residual - length * change
         reached, previous = reach(residual), error
-        error = _unit_product(residual, reached) * is_open
+        error = _unit_product(residual, reached) * goes_on
         kept = np.divide(error, previous, out=np.zeros_like(error), where=is_open)
         force, move = residual + kept * force, reached + kept * move
     return shift

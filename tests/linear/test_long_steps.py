@@ -8,7 +8,10 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from skwic import WeightedICSearchCV
 
-pytestmark = pytest.mark.filterwarnings("ignore::skwic.exceptions.GridEdgeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::skwic.exceptions.GridEdgeWarning",
+    "error::skwic.exceptions.CrossValidationFallbackWarning",
+)
 
 
 def rare_levels(size):
