@@ -89,6 +89,21 @@ def read_threshold(threshold: Any, column: Data) -> Any:
     return moment
 
 
+def on_wall_clock(x: np.ndarray, zone: tzinfo | None) -> np.ndarray:
+    """Return UTC dates as the clocks of a zone show them."""
+    if zone is None or x.dtype.kind != "M":
+        return x
+    seconds = split_seconds(x)[0]
+    days, day = np.unique(seconds // _DAY * _DAY, return_inverse=True)
+    first, last = (
+        np.array([_offset_at(s + end, zone) for s in days.tolist()], int)[day]
+        for end in (0, _DAY)
+    )
+    changes = first != last
+    first[changes] = [_offset_at(s, zone) for s in seconds[changes].tolist()]
+    return x + first.astype("m8[s]")
+
+
 def split_seconds(x: Any) -> tuple[IntArray, FloatArray]:
     """Return the whole seconds, and the further nanoseconds, which are NaN for NaT."""
     x = np.asarray(x)
@@ -180,18 +195,12 @@ def _parse(text: str) -> tuple[datetime, int]:
 
 def _utc_offset(moment: np.datetime64, zones: list[tzinfo]) -> np.timedelta64:
     """Return how far the zones' clocks are ahead of UTC when they show `moment`."""
-    # Python's dates end with the years 1 and 9999.
-    wall = int(np.clip(split_seconds(moment)[0], -719_000 * _DAY, 2_932_000 * _DAY))
-
-    def offset_at(seconds: int, zone: tzinfo) -> int:
-        utc = datetime(1970, 1, 1, tzinfo=zone) + timedelta(seconds=seconds)
-        return (zone.fromutc(utc).utcoffset() or timedelta()) // timedelta(seconds=1)
-
+    wall = int(split_seconds(moment)[0])
     offsets = {
         offset
         for zone in zones
-        for offset in (offset_at(wall - _DAY, zone), offset_at(wall + _DAY, zone))
-        if offset_at(wall - offset, zone) == offset
+        for offset in (_offset_at(wall - _DAY, zone), _offset_at(wall + _DAY, zone))
+        if _offset_at(wall - offset, zone) == offset
     }
     if len(offsets) != 1:
         raise ValueError(
@@ -200,3 +209,10 @@ def _utc_offset(moment: np.datetime64, zones: list[tzinfo]) -> np.timedelta64:
             "Give the threshold a zone, as in '2021-10-31 02:30+01:00'."
         )
     return np.timedelta64(offsets.pop(), "s")
+
+
+def _offset_at(seconds: int, zone: tzinfo) -> int:
+    # Python's dates end with the years 1 and 9999.
+    since = timedelta(seconds=min(max(seconds, -719_000 * _DAY), 2_932_000 * _DAY))
+    utc = datetime(1970, 1, 1, tzinfo=zone) + since
+    return (zone.fromutc(utc).utcoffset() or timedelta()) // timedelta(seconds=1)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from skwic._dates import as_array
-from skwic._typing import Data, FloatArray
+from skwic._typing import Data, FloatArray, IntArray
 
 
 def check_number(
@@ -104,3 +104,23 @@ def count_rows(X: Data) -> int:
     if hasattr(X, "shape"):
         return X.shape[0]
     return len(X if hasattr(X, "__len__") else np.asarray(X))
+
+
+def encode_groups(groups: Data, n_rows: int) -> IntArray | None:
+    """Return one label per row as 0, 1, ..."""
+    if groups is None:
+        return None
+    groups = np.asarray(groups)
+    if groups.shape != (n_rows,):
+        raise ValueError(
+            f"groups has shape {groups.shape}, but there are {n_rows} "
+            "rows. Give one label per row."
+        )
+    try:
+        labels, codes = np.unique(groups, return_inverse=True)
+        is_complete = bool(np.all(labels == labels))
+    except TypeError:
+        is_complete = False
+    if not is_complete:
+        raise ValueError("groups must hold labels of one type, with none missing.")
+    return codes

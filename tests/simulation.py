@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
+from scipy.signal import lfilter
 
 from skwic import PSplineClassifier, PSplineRegressor
 
@@ -72,3 +73,10 @@ def deviance(family, y, mean):
     """Return the unit deviances of counts or of classes."""
     law = stats.poisson if family == "poisson" else stats.bernoulli
     return 2 * (law.logpmf(y, y) - law.logpmf(y, mean))
+
+
+def autoregression(rng, correlation, shape):
+    """Return AR(1) noise of variance 1 along the last axis."""
+    shocks = rng.normal(size=shape)
+    shocks[..., 1:] *= np.sqrt(1 - correlation**2)
+    return lfilter([1], [1, -correlation], shocks)

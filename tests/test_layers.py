@@ -18,10 +18,11 @@ LAYERS = [
     ["criteria", "solvers"],
     ["families"],
     ["fit"],
+    ["dependence"],
     ["weights"],
     ["_validation", "_threads"],
     ["_dates"],
-    ["_blocks", "_typing", "_warn", "exceptions"],
+    ["_axes", "_blocks", "_typing", "_warn", "exceptions"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 ROOT, TESTS = Path(skwic.__file__).parent, Path(__file__).parent

@@ -179,6 +179,17 @@ class Family(ABC):
         """Return whether a fit with these terms already gets every row right."""
         return bool(weight @ terms.value < 100 * self.resolution(weight) * weight.sum())
 
+    def pearson_residuals(
+        self, predictor: FloatArray, present: BoolArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return residuals of equal variance, and a unit of the predictor in them."""
+        terms = self.terms(predictor)
+        information = self.information(terms)
+        typical = information.mean(axis=-1, keepdims=True, where=present) + 1e-300
+        # One event at a tiny mean would dwarf all else.
+        residual = -terms.gradient / np.sqrt(information + 0.1 * typical)
+        return np.where(present, residual, 0.0), np.sqrt(typical / 1.1)
+
     def pearson_dispersion(
         self, terms: Terms, weight: FloatArray, inflation: float
     ) -> float:

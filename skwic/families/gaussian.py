@@ -30,7 +30,7 @@ class Gaussian(Family):
 
     def resolution(self, weight: FloatArray) -> Any:
         variance = np.average((self.y.T - self.constant(weight)).T ** 2, -1, weight)
-        return 1e-14 * variance + 1e-26 * np.average(self.y**2, -1, weight) + 1e-150
+        return 1e-20 * variance + 1e-26 * np.average(self.y**2, -1, weight) + 1e-150
 
     def expected_weight(
         self, weight: RowWeight, predictor: FloatArray, dispersion: float

@@ -18,6 +18,17 @@ class Link(NamedTuple):
     mean: Function
     slope: Function
 
+    def derivative(self, predictors: list[FloatArray]) -> FloatArray:
+        """Return the mean's k-th derivative, from η and its first k, for k up to 2."""
+        predictor, *derivatives = predictors
+        if not derivatives:
+            return self.mean(predictor)
+        value = self.slope(predictor) * derivatives[-1]
+        if len(derivatives) == 2:
+            bend = (self.slope(predictor + 1e-5) - self.slope(predictor - 1e-5)) / 2e-5
+            value += bend * derivatives[0] ** 2
+        return value
+
 
 def bounded_exp(exponent: FloatArray) -> FloatArray:
     """Return exp, capped so that a wild row of zero weight still counts for zero."""

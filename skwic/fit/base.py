@@ -48,6 +48,10 @@ class Fit(ABC):
         Why the fit cannot be trusted, with the remedy. It then cannot win a search.
     class_codes : ndarray of shape (n_samples,) or None
         Each row's class as 0, 1, ..., if the outcome is a class.
+    autocorrelation : float
+        That of the noise, where the fit allows for it by itself.
+    tint : float
+        The noise per degree of freedom then, over that of independent rows.
     """
 
     key: LossKey
@@ -58,6 +62,8 @@ class Fit(ABC):
     own_weight: RowWeight | None = None
     failure: str | None = None
     class_codes: IntArray | None = None
+    autocorrelation: float = 0.0
+    tint: float = 1.0
 
     @abstractmethod
     def to_estimator(self) -> Any:
@@ -112,6 +118,13 @@ class Fit(ABC):
             shift = shift - leave_out.shift_of_mean(*arguments, shift)
         return self.predictor + shift
 
+    def ordered_residual(self) -> FloatArray | None:
+        """Return a residual for each row, in which to look for shared noise.
+
+        None means that there is nothing to look for.
+        """
+        return self.expansion.gradient.reshape(len(self.weight), -1)[:, 0]
+
     def leave_out_loss(self, focus: Focus) -> FloatArray:
         """Return each row's loss under the fit without its unit."""
         predictor = self.leave_out(focus)
@@ -136,7 +149,8 @@ class Fit(ABC):
         step = self._step(focus)
         loss = step.loss
         if self.class_codes is not None:
-            loss = smooth_margins(loss, self.class_codes, self.edf, focus)
+            used = self.edf * focus.unit / focus.total_weight
+            loss = smooth_margins(loss, self.class_codes, focus.weight, used)
         charge = 2 * self.n_dispersions + self.charge(step, focus)
         value = 2 * focus.total(loss) + charge * focus.unit
         if focus.proper is not None:

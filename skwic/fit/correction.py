@@ -1,7 +1,7 @@
 """The parts of the default criterion that every smooth likelihood shares."""
 
-from math import pi, sqrt
-from typing import NamedTuple
+from math import pi
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Step(NamedTuple):
 
 
 def smooth_margins(
-    loss: FloatArray, codes: IntArray, edf: float, focus: Focus
+    loss: FloatArray, codes: IntArray, weight: FloatArray, used: Any
 ) -> FloatArray:
     """Return the log losses that rows of these classes have if their margins are noisy.
 
@@ -67,22 +67,25 @@ def smooth_margins(
     With few rows per degree of freedom, the total hangs on the few margins above zero,
     and a sample that happens to have none rewards overfitting without limit. So each
     margin becomes a normal law, in a way that keeps each class's mean and variance. The
-    laws hold the share z / (1 + z) of that variance, with ``z = 50 (edf / n)³`` for n
-    effective rows, which vanishes fast in large samples.
+    laws hold the share z / (1 + z) of that variance, with ``z = 50 used³``, where
+    `used` is the edf per effective row. Stacked series need codes of their own.
     """
-    kept = 1 / (1 + _MARGIN_SMOOTHING * (edf * focus.unit / focus.total_weight) ** 3)
+    kept = 1 / (1 + _MARGIN_SMOOTHING * used**3)
     # A smaller share changes no digit that the solver gets right.
-    if kept > 1 - 1e-7:
+    if np.min(kept) > 1 - 1e-7:
         return loss
-    loss = np.minimum(np.maximum(focus.mask(loss), 1e-16), 1e100)
+    loss = np.minimum(np.maximum(np.where(weight > 0, loss, 0.0), 1e-16), 1e100)
     margin = loss + np.log(-np.expm1(-loss))
-    totals = np.maximum(np.bincount(codes, focus.weight), 1e-300)
-    mean = (np.bincount(codes, focus.weight * margin) / totals)[codes]
+    totals = np.maximum(np.bincount(codes.ravel(), weight.ravel()), 1e-300)
+
+    def class_mean(values: FloatArray) -> FloatArray:
+        return (np.bincount(codes.ravel(), (weight * values).ravel()) / totals)[codes]
+
+    mean = class_mean(margin)
     margin -= mean
-    variance = np.bincount(codes, focus.weight * margin * margin) / totals
     # By the probit approximation, noise stretches log(1 + eᵐ) by this factor.
-    stretch = np.sqrt(1 + pi / 8 * (1 - kept) * variance)[codes]
-    return stretch * softplus((mean + sqrt(kept) * margin) / stretch)
+    stretch = np.sqrt(1 + pi / 8 * (1 - kept) * class_mean(margin * margin))
+    return stretch * softplus((mean + np.sqrt(kept) * margin) / stretch)
 
 
 def softplus(margin: FloatArray) -> FloatArray:

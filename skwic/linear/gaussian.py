@@ -88,6 +88,16 @@ class GaussianFit(LinearFit):
         dispersion = self.expansion.dispersion
         return dispersion.loss(dispersion.deviance, dispersion.mean)
 
+    @cached_property
+    def predictor(self) -> FloatArray:
+        # Unlike the expansion, this needs no pass for the leverages.
+        grid = self.grid
+        coefficients = grid.directions @ grid.rotated[self.position]
+        return grid.problem.design.predict(coefficients) + grid.offset
+
+    def ordered_residual(self) -> FloatArray | None:
+        return self.problem.family.y - self.predictor
+
     def corrected(self, focus: Focus) -> CriterionValue:
         if focus not in self.grid.scores:
             self.grid.scores[focus] = self._score_grid(focus)

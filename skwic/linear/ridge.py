@@ -97,7 +97,7 @@ class TallRidge(RidgeGrid):
         precision = total * (data + alphas[:, None] * roughness)
         self.gain = 1 / np.where(precision > 0, precision, np.inf)
         self.rotated, self.share = (
-            self.mean_gain * squares.moment,
+            self.mean_gain * squares.moment + squares.base,
             self.mean_gain * data,
         )
         self.penalty = total * alphas * (self.rotated**2 @ roughness)

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skwic._axes import FIT, PLAIN, WINNER, get_axes, label_ticks
 from skwic._typing import FloatArray
-from skwic.plotting._axes import FIT, PLAIN, WINNER, get_axes, label_ticks
 from skwic.plotting._reading import are_numbers, read_profile
 
 

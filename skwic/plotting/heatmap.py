@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skwic.plotting._axes import PLAIN, WINNER, get_axes, label_ticks
+from skwic._axes import PLAIN, WINNER, get_axes, label_ticks
 from skwic.plotting._reading import read_profile
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
+from skwic._axes import ACCENT, DATA, FIT, PLAIN, format_dates, get_axes
 from skwic._dates import read_dates
 from skwic._typing import Data
 from skwic._validation import check_number
-from skwic.plotting._axes import ACCENT, DATA, FIT, PLAIN, format_dates, get_axes
 from skwic.plotting._reading import unwrap
 from skwic.splines.scale import as_coordinates
 

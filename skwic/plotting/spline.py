@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils import check_consistent_length
 
+from skwic import _axes
+from skwic._axes import ACCENT, DATA, FIT, PLAIN
 from skwic._typing import BoolArray, Data, FloatArray, Weight
 from skwic._validation import check_integer, column_position, count_rows
 from skwic.fit.row_weight import bind_weight
-from skwic.plotting import _axes
-from skwic.plotting._axes import ACCENT, DATA, FIT, PLAIN
 from skwic.plotting._reading import unwrap
 from skwic.splines.columns import read_new_columns
 from skwic.splines.estimator import PSplineModel

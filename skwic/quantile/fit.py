@@ -45,6 +45,9 @@ class QuantileFit(Fit):
     def leave_out(self, focus: Focus, *, ranking: bool = False) -> FloatArray:
         return self.vertex.target - self.vertex.leave_out(focus.groups)
 
+    def ordered_residual(self) -> FloatArray:
+        return self.vertex.residual
+
     def leave_out_loss(self, focus: Focus) -> FloatArray:
         return check_loss(self.vertex.leave_out(focus.groups), self.vertex.quantile)
 

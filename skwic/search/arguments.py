@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.metadata_routing import process_routing
 
 from skwic._typing import Data, IntArray, Parameters, Weight
-from skwic._validation import are_whole, check_option, count_rows
+from skwic._validation import are_whole, check_option, count_rows, encode_groups
 from skwic.fit import Fit
 from skwic.fit.focus import WEIGHT_KINDS, Focus
 from skwic.fit.row_weight import RowWeight, bind_weight, check_some_weight
@@ -38,6 +38,8 @@ class Arguments:
         What `sample_weight` means.
     origin : ndarray or None
         Where rows have been repeated, the given row that each one is.
+    blocks : ndarray or None
+        Runs of dependent rows, which the criterion treats as groups.
     """
 
     X: Data
@@ -51,6 +53,7 @@ class Arguments:
     score_weight: RowWeight | None = None
     weight_kind: str = "importance"
     origin: IntArray | None = None
+    blocks: IntArray | None = None
 
     def focus_for(self, fit: Fit) -> Focus:
         """Return what the criterion weights, for fits with this one's weights."""
@@ -58,7 +61,8 @@ class Arguments:
         if kind == "importance" and fit.key.kind == "discrete" and self._are_rates:
             kind = "precision"
         weights = self.sample_weight, self.score_weight
-        return Focus.of(fit, *weights, self.group_codes, kind)
+        units = self.group_codes if self.blocks is None else self.blocks
+        return Focus.of(fit, *weights, units, kind)
 
     @cached_property
     def _are_rates(self) -> bool:
@@ -71,7 +75,9 @@ class Arguments:
 
     def take(self, rows: IntArray) -> "Arguments":
         """Return the arguments of these rows."""
-        data = self.take_rows({"X": self.X, "y": self.y, "groups": self.groups}, rows)
+        data = self.take_rows(
+            {k: getattr(self, k) for k in ("X", "y", "groups", "blocks")}, rows
+        )
         for name in ("fit_params", "split_params", "final_params"):
             data[name] = self.take_rows(getattr(self, name), rows)
         data["score_params"] = {
@@ -83,8 +89,11 @@ class Arguments:
 
     def params_for(self, estimator: Any) -> Parameters:
         """Return the keyword arguments of ``estimator.fit``."""
-        _, address = find_final(estimator)
-        return self.fit_params | {address + k: v for k, v in self.final_params.items()}
+        (final, address), own = find_final(estimator), self.final_params
+        wants_groups = self.groups is not None and getattr(final, "takes_groups", False)
+        if wants_groups and not get_config()["enable_metadata_routing"]:
+            own = own | {"groups": self.groups}
+        return self.fit_params | {address + k: v for k, v in own.items()}
 
     def take_rows(self, params: Parameters, rows: IntArray) -> Parameters:
         """Return these rows of each argument that has one entry per row."""
@@ -100,22 +109,8 @@ class Arguments:
     @cached_property
     def group_codes(self) -> IntArray | None:
         """The groups as 0, 1, ..."""
-        if self.groups is None:
-            return None
-        groups = np.asarray(self.groups)
-        if groups.shape != (count_rows(self.X),):
-            raise ValueError(
-                f"groups has shape {groups.shape}, but there are {count_rows(self.X)} "
-                "rows. Give one label per row."
-            )
-        try:
-            labels, codes = np.unique(groups, return_inverse=True)
-            is_complete = bool(np.all(labels == labels))
-        except TypeError:
-            is_complete = False
-        if not is_complete:
-            raise ValueError("groups must hold labels of one type, with none missing.")
-        if len(labels) < 2:
+        codes = encode_groups(self.groups, count_rows(self.X))
+        if codes is not None and not codes.any():
             raise ValueError(
                 "groups holds one label, so nothing can be left out. Give at least two."
             )

@@ -151,17 +151,17 @@ def keep_best(outcomes: Iterable[Outcome], metric: str) -> Iterator[Outcome]:
     """Discard every model but the best so far by `metric`."""
     best, best_merit = None, (-inf, -inf)
     for outcome in outcomes:
-        merit = _merit(outcome, metric)
-        if merit > best_merit:
+        if (own := merit(outcome, metric)) > best_merit:
             if best is not None:
                 best.discard()
-            best, best_merit = outcome, merit
+            best, best_merit = outcome, own
         else:
             outcome.discard()
         yield outcome
 
 
-def _merit(outcome: Outcome, metric: str) -> tuple[float, float]:
+def merit(outcome: Outcome, metric: str) -> tuple[float, float]:
+    """Return what ranks an outcome: its score, and then its simplicity."""
     if outcome.value is None:
         return -inf, -inf
     score = outcome.value.score

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from math import inf
 from operator import attrgetter
 from time import perf_counter
@@ -28,6 +29,7 @@ from skwic.search.fallback import (
     find_common_power,
     list_finals,
 )
+from skwic.search.neighbours import find_blocks
 from skwic.search.outcome import Outcome
 from skwic.search.pipelines import configure, find_final, is_pipeline
 from skwic.search.plan import Branch, Path, has_path, list_candidates, plan
@@ -56,7 +58,7 @@ class Run:
         self.fitted: dict[str, Any] = {}
         self.finalists: Finalists | None = None
         self.members: list[int] = []
-        self.refit_time = 0.0
+        self.refit_time, self.metric, self.finding = 0.0, "score", ""
 
     def execute(self, context: Any) -> dict[str, Any]:
         """Return the fitted attributes; `context` is that of the search's callbacks."""
@@ -111,12 +113,8 @@ class Run:
             introduce_rivals(path.estimator for path in paths)
         if not self._takes_repeats(paths):
             self.arguments = expand(self.arguments)
-        outcomes = self._evaluate(branches)
-        self._check_some_value(outcomes)
-        check_some_fitted(outcomes)
-        finalists = Finalists(
-            search.estimator, self.candidates, self.arguments, paths, outcomes
-        )
+        finalists = self._rank_with_neighbours(branches, paths)
+        outcomes = finalists.outcomes
         deviance = self._find_true_winner(finalists)
         self.finalists = finalists
         report_failures(outcomes, search.error_score)
@@ -125,6 +123,36 @@ class Run:
             self.fitted["best_ic_"] = results["ic"][best]
             if not callable(search.refit) and not np.isnan(results["delta_ic"][best]):
                 warn_at_edges(results, deviance, best, finalists.path_of(best).orders)
+
+    def _rank_with_neighbours(
+        self, branches: list[Branch], paths: list[Path]
+    ) -> Finalists:
+        """Score the candidates; again by blocks, if the leader's rows are dependent.
+
+        A leader that has absorbed the noise hides how far it reaches, so the blocks may
+        have to grow.
+        """
+        search, n_blocks = self.search, inf
+        while True:
+            outcomes = self._evaluate(branches)
+            self._check_some_value(outcomes)
+            check_some_fitted(outcomes)
+            finalists = Finalists(
+                search.estimator, self.candidates, self.arguments, paths, outcomes
+            )
+            if search.criterion != "auto":
+                return finalists
+            fit = finalists.leading_fit(self.metric)
+            if fit.autocorrelation:
+                self.finding = (
+                    f"the noise has an autocorrelation of {fit.autocorrelation:.2f}, "
+                    "which is allowed for"
+                )
+            blocks = find_blocks(fit, self.arguments, search.cv)
+            if blocks is None or 2 * blocks.codes.max() > n_blocks:
+                return finalists
+            self.arguments = replace(self.arguments, blocks=blocks.codes)
+            self.finding, n_blocks = blocks.finding, blocks.codes.max()
 
     def _takes_repeats(self, paths: list[Path]) -> bool:
         """Return whether frequency weights can stay weights, with the same results."""
@@ -142,6 +170,7 @@ class Run:
         search, outcomes = self.search, finalists.outcomes
         criterion = next(outcome.criterion for outcome in outcomes if outcome.value)
         reason = "valid from one fit each" if search.criterion == "auto" else "as asked"
+        reason += f"; {self.finding}" * bool(self.finding)
         is_confirmed = False
         while not is_confirmed:
             results, deviance = tabulate(
@@ -169,11 +198,13 @@ class Run:
     def _evaluate(self, branches: list[Branch]) -> list[Outcome]:
         """Return the outcomes in the grid's order, reporting progress on the way."""
         search, evaluator = self.search, self._make_evaluator()
-        if search.verbose:
+        if search.verbose and self.arguments.blocks is None:
             print(f"Fitting each of {len(self.candidates)} candidates once")
         with one_thread_pool(), closing(dispatch(evaluator, branches)) as stream:
             screened = evaluator.screen(stream)
-            outcomes = [self._take(screened) for _ in self.candidates]
+            # Progress is reported once, although blocks bring a second round.
+            take = self._take if self.arguments.blocks is None else next
+            outcomes = [take(screened) for _ in self.candidates]
         return sorted(outcomes, key=attrgetter("index"))
 
     def _take(self, outcomes: Iterator[Outcome]) -> Outcome:
@@ -187,7 +218,7 @@ class Run:
         return outcome
 
     def _make_evaluator(self) -> Evaluator:
-        search, scoring, metric = self.search, None, "score"
+        search, scoring = self.search, None
         if search.scoring is not None:
             scoring = LeaveOutScoring(
                 self.scorers,
@@ -196,13 +227,15 @@ class Run:
                 self.arguments,
                 search.return_train_score,
             )
-            metric = search.refit if search.refit in scoring.names else scoring.names[0]
+            self.metric = (
+                search.refit if search.refit in scoring.names else scoring.names[0]
+            )
         return Evaluator(
             self.arguments,
             self.criterion,
             scoring,
             raises=search.error_score == "raise",
-            metric=metric,
+            metric=self.metric,
             averages=bool(search.model_averaging and search.refit),
             workers=Workers(search.n_jobs, search.pre_dispatch),
         )

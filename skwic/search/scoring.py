@@ -188,6 +188,11 @@ class LeaveOutScoring:
 
 def _leave_out(fit: Fit, focus: Focus, ranking: bool) -> FloatArray:
     predictor = fit.leave_out(focus, ranking=ranking)
+    if fit.tint > 1:
+        # A row's noise also reaches the fit through its neighbours.
+        used = fit.edf / focus.n_fitted
+        factor = fit.tint * (1 - used) / max(1 - used * fit.tint, 0.02)
+        predictor = fit.predictor + factor * (predictor - fit.predictor)
     return keep_ties(fit.predictor, predictor) if ranking else predictor
 
 

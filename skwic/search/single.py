@@ -1,6 +1,7 @@
 """The information criterion of one fitted model."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -9,12 +10,13 @@ from skwic._threads import one_thread_pool
 from skwic._typing import Data, Weight
 from skwic._validation import count_rows
 from skwic.exceptions import CriterionUnavailableError
-from skwic.fit.focus import CriterionValue
+from skwic.fit import CriterionValue, Fit
 from skwic.search.arguments import gather
 from skwic.search.averaging import log_density
 from skwic.search.criterion import CriterionChoice
 from skwic.search.evaluate import Evaluator
 from skwic.search.leakage import check_steps
+from skwic.search.neighbours import find_blocks
 from skwic.search.outcome import Outcome
 from skwic.search.pipelines import Prefix, apply_prefix, find_final
 from skwic.search.plan import plan
@@ -97,6 +99,10 @@ def information_criterion(
         (outcome,) = evaluator.run(branch, Prefix(None, X, prefix.fit_params))
         if outcome.value is None:
             raise ValueError(f"The fit has no valid criterion. {outcome.error}")
+        fit = cast(Fit, outcome.fit)
+        if criterion == "auto" and (blocks := find_blocks(fit, arguments)):
+            evaluator.arguments = replace(arguments, blocks=blocks.codes)
+            (outcome,) = evaluator.run(branch, Prefix(None, X, prefix.fit_params))
         check_steps(branch, fitted_estimator, arguments)
         is_same = _is_same_model(final, outcome, X, y)
     except CriterionUnavailableError as error:
@@ -108,7 +114,7 @@ def information_criterion(
             "The estimator was not fitted to these data. Pass the X, y and weights "
             "that its fit was given; to weight the criterion alone, use score_weight."
         )
-    return outcome.value
+    return cast(CriterionValue, outcome.value)
 
 
 def _is_same_model(given: Any, outcome: Outcome, X: Data, y: Data) -> bool:

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from skwic._threads import one_thread_pool
 from skwic._typing import Parameters
 from skwic.adapters import Adapter
 from skwic.exceptions import CriterionUnavailableError
+from skwic.fit import Fit
 from skwic.search.arguments import Arguments
 from skwic.search.leakage import check_steps
-from skwic.search.outcome import Outcome
+from skwic.search.outcome import Outcome, merit
 from skwic.search.pipelines import fit_prefix, is_pipeline
 from skwic.search.plan import Branch, Path, plan
 
@@ -28,6 +30,15 @@ class Finalists:
     def path_of(self, index: int) -> Path:
         """Return the path that scored a candidate."""
         return next(path for path in self.paths if index in path.indices)
+
+    @one_thread_pool()
+    def leading_fit(self, metric: str) -> Fit:
+        """Return the fit of the candidate that `keep_best` keeps."""
+        leader = max(self.outcomes, key=partial(merit, metric=metric))
+        if leader.estimator is not None or leader.mismatch is not None:
+            # A member of an average has traded its fit for its estimator.
+            return self._refit(leader.index)[1]
+        return cast(Fit, self._restore(leader.index).fit)
 
     @one_thread_pool()
     def build(self, index: int) -> Any:
@@ -77,10 +88,13 @@ class Finalists:
 
     def _restore(self, index: int) -> Outcome:
         """Return an outcome with its fit, which is made again if it was let go."""
-        outcome, X, y = self.outcomes[index], self.arguments.X, self.arguments.y
+        outcome = self.outcomes[index]
         if outcome.fit is outcome.estimator is outcome.mismatch is None:
-            branch = self._branch(index)
-            params = self.arguments.params_for(branch.estimator)
-            outcome.pipeline, X, params = fit_prefix(branch.estimator, X, y, params)
-            outcome.fit = branch.paths[0].fit_first(X, y, params)
+            outcome.pipeline, outcome.fit = self._refit(index)
         return outcome
+
+    def _refit(self, index: int) -> tuple[Any, Fit]:
+        branch, X, y = self._branch(index), self.arguments.X, self.arguments.y
+        params = self.arguments.params_for(branch.estimator)
+        pipeline, X, params = fit_prefix(branch.estimator, X, y, params)
+        return pipeline, branch.paths[0].fit_first(X, y, params)

@@ -26,7 +26,7 @@ class LeastSquares:
     """Minimize ``Σv(y - Xβ)² / Σv + α β′Pβ`` for m series and any α at once.
 
     Leading axes stack designs. Means are over the n rows of positive weight. At a
-    penalty α the coefficients are ``U (gain * moment)``.
+    penalty α the coefficients are ``U (gain * moment + base)``.
 
     Parameters
     ----------
@@ -49,6 +49,8 @@ class LeastSquares:
         n.
     spectrum : Spectrum
         That of X′VX / n and the penalty.
+    base : ndarray of shape (..., m, k)
+        Zero, or the unpenalized part of every fit, which `y` then no longer holds.
     moment : ndarray of shape (..., m, k)
         U′X′Vy / n.
     square, floor : ndarray of shape (..., m, 1)
@@ -71,10 +73,27 @@ class LeastSquares:
         self.weight *= self.n_samples[..., 0] / self.weight.sum(axis=-1, keepdims=True)
         self._gram = self.gram(self.weight)
         self.spectrum = decompose(self._gram, penalty, pivot)
-        weighted = y if (self.weight == 1).all() else y * self.weight[..., None, :]
+        self._project()
+        self.floor = (1e-14 * offset) ** 2 + 1e-22 * self.square + 1e-200
+        is_free = (self.spectrum.roughness[..., None, :] == 0) & (self.data > 0)
+        free = self.moment * is_free / np.where(is_free, self.data, 1.0)
+        # A steep line would leave the squares of the rest no digits.
+        is_steep = paired(free, self.moment) > (1 - 1e-4) * self.square
+        self.base = free * is_steep
+        if is_steep.any():
+            self.y = self.residual(self.base)
+            self._project()
+        self.floor += 1e-12 * self.square
+
+    def _project(self) -> None:
+        y, is_plain = self.y, (self.weight == 1).all()
+        weighted = y if is_plain else y * self.weight[..., None, :]
         self.moment = self.correlate(weighted) * (self.data > 0)
         self.square = paired(weighted, y) / self.n_samples
-        self.floor = 1e-12 * self.square + (1e-14 * offset) ** 2 + 1e-200
+
+    def residual(self, rotated: FloatArray) -> FloatArray:
+        """Return ``y - X U c``: shape (..., m, n_rows) from (..., m, k)."""
+        return self.y - self.design.predict(self.spectrum.directions @ rotated.mT).mT
 
     @cached_property
     def data(self) -> FloatArray:
@@ -92,7 +111,7 @@ class LeastSquares:
 
     def coefficients(self, gain: FloatArray) -> FloatArray:
         """Return β, shape (..., m, k), for one gain per series."""
-        return (gain * self.moment) @ self.spectrum.directions.mT
+        return (gain * self.moment + self.base) @ self.spectrum.directions.mT
 
     def mean_square(self, gain: FloatArray, dot: Product = crossed) -> FloatArray:
         """Return the weighted mean squared residuals at these gains."""

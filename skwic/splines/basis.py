@@ -1,6 +1,6 @@
 """Equally spaced B-splines on the unit interval, with difference penalties."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from math import comb, factorial
 from typing import Any, NamedTuple
@@ -39,8 +39,9 @@ class BSplineBasis:
         The order of the differences of coefficients that are penalized.
     periodic : bool, default=False
         Whether the functions, and the differences, wrap around with period 1.
-    extrapolation : {"linear", "constant"}, default="linear"
-        How the functions continue outside [0, 1] if they do not wrap.
+    extrapolation : {"linear", "constant", "auto"}, default="linear"
+        How the functions continue outside [0, 1] if they do not wrap. Under "auto" they
+        are linear, and `Bridges` take the place of their sum.
 
     Examples
     --------
@@ -59,7 +60,9 @@ class BSplineBasis:
         degree = check_integer(self.degree, "degree")
         order = check_integer(self.penalty_order, "penalty_order", 1)
         check_integer(self.n_basis, "n_basis", max(degree, order) + 1)
-        check_option(self.extrapolation, "extrapolation", ("linear", "constant"))
+        check_option(
+            self.extrapolation, "extrapolation", ("auto", "linear", "constant")
+        )
         if self.n_basis > MAX_BASIS:
             raise ValueError(
                 f"n_basis={self.n_basis} is above the limit of {MAX_BASIS}; memory "
@@ -83,6 +86,16 @@ class BSplineBasis:
         """The read-only matrix D′D, where D takes differences of coefficients."""
         return _difference_penalty(self.n_basis, self.penalty_order, self.periodic)
 
+    def penalize(self, coef: FloatArray) -> FloatArray:
+        """Return ``coef @ penalty``, by differences, which cancel exactly."""
+        order = self.penalty_order
+        edges: Any = [(0, 0), (order, order)]
+        if self.periodic:
+            return (-1) ** order * np.diff(np.pad(coef, edges, "wrap"), 2 * order)
+        padded = np.zeros((len(coef), self.n_basis + order))
+        padded[:, order:-order] = np.diff(coef, order)
+        return (-1) ** order * np.diff(padded, order)
+
     def design(self, unit: FloatArray, derivative: int = 0) -> SplineDesign:
         """Evaluate the functions, or a derivative, at points of shape (..., n)."""
         inside = unit % 1.0 if self.periodic else unit.clip(0.0, 1.0)
@@ -91,9 +104,9 @@ class BSplineBasis:
         position -= cell
         values = self._pieces(position, derivative)
         if not self.periodic and (outside := inside != unit).any():
-            if derivative > (self.extrapolation == "linear"):
+            if derivative > (self.extrapolation != "constant"):
                 values[outside] = 0.0
-            elif derivative == 0 and self.extrapolation == "linear":
+            elif derivative == 0 and self.extrapolation != "constant":
                 beyond = unit[outside] - inside[outside]
                 values[outside] += beyond[:, None] * self._pieces(position[outside], 1)
         return SplineDesign(cell, values, self.n_cells, self.n_basis)
@@ -123,7 +136,9 @@ class BSplineBasis:
         mass = (width * (2 * self.n_cells) - 1).clip(0.0, 1.0)
         middles, mass = _pack(mass > 0, x[..., 1:] - width / 2, mass)
         mass = np.concatenate([mass, np.ones_like(ends)], -1)
-        design = self.design(np.concatenate([middles, ends], -1))
+        # The fit is the same whatever is asked of its ends.
+        linear = replace(self, extrapolation="linear")
+        design = linear.design(np.concatenate([middles, ends], -1))
         return Probes(design.gram(mass), mass.sum(axis=-1))
 
     def _pieces(self, position: FloatArray, derivative: int) -> FloatArray:

@@ -1,7 +1,7 @@
 """Additive classification with penalized B-splines."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from sklearn.utils import Tags
 
@@ -22,9 +22,9 @@ class PSplineClassifier(WeightedClassifierMixin, PSplineModel):
 
     Parameters
     ----------
-    alpha, n_basis, degree, penalty_order, extrapolation, weight_function
+    alpha, n_basis, degree, penalty_order, extrapolation, autocorrelation
         As for `PSplineRegressor`.
-    linear_features, categorical_features, periodic_features
+    linear_features, categorical_features, periodic_features, weight_function
         As for `PSplineRegressor`.
     class_weight : dict or "balanced", default=None
         A factor for each label. ``"balanced"`` gives both classes equal total weight.
@@ -59,7 +59,8 @@ class PSplineClassifier(WeightedClassifierMixin, PSplineModel):
         linear_features: Sequence[int | str] = (),
         categorical_features: Sequence[int | str] = (),
         periodic_features: Mapping[int | str, Any] | None = None,
-        extrapolation: str = "linear",
+        extrapolation: str = "auto",
+        autocorrelation: float | str = "auto",
         weight_function: WeightCallable | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
         untilt: bool = False,
@@ -72,9 +73,16 @@ class PSplineClassifier(WeightedClassifierMixin, PSplineModel):
         self.categorical_features = categorical_features
         self.periodic_features = periodic_features
         self.extrapolation = extrapolation
+        self.autocorrelation = autocorrelation
         self.weight_function = weight_function
         self.class_weight = class_weight
         self.untilt = untilt
+
+    def fit(  # type: ignore[override]
+        self, X: Data, y: Data, sample_weight: Weight = None, groups: Data = None
+    ) -> Self:
+        """Fit the model; the arguments are as for `PSplineRegressor`, with labels y."""
+        return self._fit(X, y, sample_weight, groups=groups)
 
     def _read_targets(self, X: Data, y: Data, sample_weight: Weight) -> SplineData:
         check_option(self.untilt, "untilt", (True, False))
@@ -113,7 +121,9 @@ class PSplineClassifier(WeightedClassifierMixin, PSplineModel):
         """
         check_option(kind, "kind", ("confidence", "prediction"))
         if kind == "confidence":
-            return Binomial.link.mean(self._band(read_new_columns(self, X), level))
+            return Binomial.link.mean(
+                self._band(read_new_columns(self, X), Binomial.link, level)
+            )
         chance = self.predict_proba(X)[:, 1:]
         return Binomial.prediction_limits(chance, chance, self.noise_, level)
 

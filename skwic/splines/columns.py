@@ -146,8 +146,9 @@ def default_terms(
             name = column_name(model, position)
             terms.append(CategoricalTerm((position,), name, np.unique(column)))
             continue
-        scale = UnitScale.of(column, roles.periods.get(position))
-        arguments = (position,), scale, bool(column.max() == scale.origin)
+        zones = model._zones.get(position, ())
+        scale = UnitScale.of(column, roles.periods.get(position), zones)
+        arguments = (position,), scale, bool(column.max() == column.min())
         if position in roles.linear:
             terms.append(LinearTerm(*arguments))
             continue
@@ -156,6 +157,14 @@ def default_terms(
             basis = replace(basis, periodic=True)
         terms.append(SmoothTerm(*arguments, basis))
     return terms
+
+
+def find_time(columns: list[np.ndarray], labels: set[int]) -> np.ndarray | None:
+    """Return what orders the rows: the only column, or else the first of dates."""
+    for position, column in enumerate(columns):
+        if position not in labels and (len(columns) == 1 or column.dtype.kind == "M"):
+            return column
+    return None
 
 
 def without_absent_labels(column: np.ndarray, present: BoolArray) -> np.ndarray:

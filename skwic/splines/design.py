@@ -1,6 +1,6 @@
 """Design matrices whose rows each hold a few neighbouring B-splines."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
@@ -84,10 +84,6 @@ class SplineDesign:
         for columns, values in zip(self.columns.T, self.values[rows].T, strict=True):
             dense.ravel()[starts + columns.take(cell)] = values
         return dense
-
-    def member(self, index: int) -> "SplineDesign":
-        """Return one design of a stack."""
-        return replace(self, cell=self.cell[index], values=self.values[index])
 
     def quadratic(self, matrix: FloatArray) -> FloatArray:
         """Return the diagonal of B matrix B′, shape (..., n)."""

@@ -2,27 +2,38 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from skwic._dates import zones_of
 from skwic._typing import Data, FloatArray, Parameters, Weight
-from skwic._validation import check_integer, check_number, column_position
+from skwic._validation import (
+    check_integer,
+    check_number,
+    column_position,
+    encode_groups,
+    take_column,
+)
+from skwic.dependence import check_autocorrelation
+from skwic.families.links import Link
 from skwic.fit import Fit
 from skwic.fit.estimator import PathModel
+from skwic.linear.ridge import TallRidge
 from skwic.splines.basis import BSplineBasis
 from skwic.splines.columns import (
     Roles,
     as_table,
     default_terms,
+    find_time,
     read_columns,
     read_new_columns,
     without_absent_labels,
 )
-from skwic.splines.growth import tune
+from skwic.splines.growth import prepare, tune
 from skwic.splines.path import SplineData, SplinePath
 from skwic.splines.smoothing import FIRST_SIZE
 from skwic.splines.terms import Term
@@ -33,6 +44,8 @@ class PSplineModel(PathModel):
     """An additive model with one term per column."""
 
     path_parameters: ClassVar = {"alpha": "descending"}
+    takes_groups: ClassVar = True
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     alpha: Any
     n_basis: Any
@@ -42,6 +55,7 @@ class PSplineModel(PathModel):
     categorical_features: Sequence[int | str]
     periodic_features: Mapping[int | str, Any] | None
     extrapolation: str
+    autocorrelation: float | str
 
     @abstractmethod
     def _read_targets(self, X: Data, y: Data, sample_weight: Weight) -> SplineData:
@@ -53,43 +67,29 @@ class PSplineModel(PathModel):
         y: Data,
         expected: Sequence[Parameters],
         sample_weight: Weight,
+        groups: Data = None,
         **row_data: Any,
     ) -> Callable[[Self], Fit]:
         table = as_table(X, np.size(self.categorical_features) > 0)
         validate_data(self, table, y, skip_check_array=True)
-        self._label_columns = Roles.of(self).categorical
+        roles = Roles.of(self)
+        self._label_columns = roles.categorical
+        self._zones = {j: zones_of(take_column(table, j)) for j in roles.periods}
         columns = seen = read_columns(self, table, self._label_columns)
         data = self._read_targets(X, y, sample_weight, **row_data)
         if not (present := data.weight > 0).all():
             seen = [column[present] for column in columns]
             for position in self._label_columns:
                 columns[position] = without_absent_labels(columns[position], present)
-        path = SplinePath(self.build_terms(seen), data._replace(columns=columns))
-        n_penalties = len(path.penalized_term)
-        # One decomposition serves all the Gaussian candidates that have a single α.
-        alphas = (candidate["alpha"] for candidate in expected if path.is_quadratic)
-        shared = {
-            alpha: k
-            for k, alpha in enumerate(dict.fromkeys(filter(_is_strength, alphas)))
-        }
-        grid = path.grid(np.array(list(shared), float)) if shared else None
-
-        def fit_one(model: Self) -> Fit:
-            if grid and _is_strength(model.alpha) and model.alpha in shared:
-                alpha = np.array([model.alpha] * n_penalties, float)
-                finish = partial(model._store, path, alpha)
-                return path.fit_on(grid, shared[model.alpha], finish)
-            if _is_auto(model.alpha):
-                chosen, alpha = tune(path, grow=_is_auto(model.n_basis))
-            else:
-                check = partial(check_number, low=0)
-                chosen, alpha = (
-                    path,
-                    np.array(_per_term(model.alpha, "alpha", n_penalties, check)),
-                )
-            return chosen.fit(alpha, partial(model._store, chosen, alpha))
-
-        return fit_one
+        codes = encode_groups(groups, len(present))
+        data = data._replace(
+            columns=columns,
+            time=find_time(columns, roles.categorical),
+            autocorrelation=check_autocorrelation(self.autocorrelation),
+            # A fold may hold a single group.
+            groups=codes if codes is not None and codes.any() else None,
+        )
+        return _Fitter(SplinePath(self.build_terms(seen), data), expected)
 
     def build_terms(self, columns: list[np.ndarray]) -> list[Term]:
         """Return the model's terms. A subclass may replace some, or add its own.
@@ -126,6 +126,9 @@ class PSplineModel(PathModel):
         self.alpha_, self.edf_ = alpha, fit.edf
         smooth = np.unique(path.penalized_term)
         self.n_basis_ = np.array([path.blocks[j].n_basis for j in smooth], int)
+        self.autocorrelation_ = path.autocorrelation
+        if path.data.outliers is not None:
+            self.outliers_ = path.data.marks
         self.n_iter_ = 1 if path.is_quadratic else 1 + fit.solution.n_iter
         return self
 
@@ -133,11 +136,9 @@ class PSplineModel(PathModel):
         columns = read_new_columns(self, X)
         return self.function_.value(columns)
 
-    def _band(self, columns: list[np.ndarray], level: float) -> FloatArray:
+    def _band(self, columns: list[np.ndarray], link: Link, level: float) -> FloatArray:
         """Return the linear predictor's confidence limits, shape (n, 2)."""
-        limits = self.noise_.standard_limits(level)
-        error = np.sqrt(self.function_.variance(columns))
-        return self.function_.value(columns)[:, None] + error[:, None] * limits
+        return self.function_.limits(columns, self.noise_.standard_limits(level), link)
 
     def _term_slope(self, columns: list[np.ndarray], column: int | str) -> FloatArray:
         names = getattr(self, "feature_names_in_", None)
@@ -174,6 +175,36 @@ class PSplineModel(PathModel):
             [self.function_.term_variance(*pair) for pair in pairs]
         )
         return terms, np.sqrt(variance)
+
+
+class _Fitter:
+    """Fits the candidates that differ in α alone."""
+
+    def __init__(self, path: SplinePath, expected: Sequence[Parameters]) -> None:
+        self._raw = path
+        # One decomposition serves all the Gaussian candidates that have a single α.
+        alphas = (candidate["alpha"] for candidate in expected if path.is_quadratic)
+        shared = dict.fromkeys(filter(_is_strength, alphas))
+        self._shared = {alpha: position for position, alpha in enumerate(shared)}
+
+    @cached_property
+    def _path(self) -> SplinePath:
+        return prepare(self._raw)
+
+    @cached_property
+    def _grid(self) -> TallRidge:
+        return self._path.grid(np.array(list(self._shared), float))
+
+    def __call__(self, model: PSplineModel) -> Fit:
+        if _is_auto(model.alpha):
+            path, alpha = tune(self._raw, grow=_is_auto(model.n_basis))
+            return path.fit(alpha, partial(model._store, path, alpha))
+        check, size = partial(check_number, low=0), len(self._raw.penalized_term)
+        alpha = np.array(_per_term(model.alpha, "alpha", size, check))
+        finish = partial(model._store, self._path, alpha)
+        if _is_strength(model.alpha) and model.alpha in self._shared:
+            return self._path.fit_on(self._grid, self._shared[model.alpha], finish)
+        return self._path.fit(alpha, finish)
 
 
 def _is_auto(value: Any) -> bool:

@@ -1,6 +1,6 @@
 """The fits of an additive model with smooth terms."""
 
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -13,13 +13,25 @@ from skwic.linear.glm import GLMFit
 from skwic.linear.ridge import TallRidge
 from skwic.solvers.glm import Solution
 from skwic.solvers.hessian import FactorizedHessian
+from skwic.splines.risk.colour import Colour
 from skwic.splines.risk.scores import score_grid
 
 # No α restrains the modes without roughness, which separated data drives to infinity.
 # They then get a ridge of this share of their information.
 SEPARATION_RIDGE = 1e-3
-# Of an unused degree of freedom; see `SmoothFit.charge`.
+# Of an unused degree of freedom; see `smoothing_charge`.
 _PRICE = 3.0
+
+
+class Noisy(Protocol):
+    """What a fit asks its path about the noise."""
+
+    @property
+    def autocorrelation(self) -> float: ...
+
+    def colour(self, grid: TallRidge) -> Colour: ...
+
+    def tint(self, solution: Solution) -> float: ...
 
 
 def hessian_of(solution: Solution) -> FactorizedHessian:
@@ -27,36 +39,67 @@ def hessian_of(solution: Solution) -> FactorizedHessian:
     return cast(FactorizedHessian, solution.hessian)
 
 
-class SmoothFit(GLMFit):
-    """A `GLMFit` in which each row of `penalized` marks one penalty's unknowns."""
+def smoothing_charge(
+    edf: Any, n_free: int, size: Any, noise: Any, influence: Any, tint: Any, n_rows: Any
+) -> Any:
+    """Return what a smoother's leave-out loss misses, in effective observations.
 
-    def __init__(self, penalized: BoolArray, *arguments: Any) -> None:
+    That loss is nearly flat where a penalty is weaker than the curve needs, so its
+    minimum is now and then far too rough. Where the marginal likelihood peaks, the
+    penalty's `size` s equals its degrees of freedom e times their `noise` κ. For
+    smaller s, ``z = e (1 - s / κe)²`` of them are unused, and the charge is
+    ``3κ log(1 + 3z) (1 + 2q)``, with q the mean variance of the predictor. A linear
+    model's charges choose far worse here.
+
+    Correlated noise multiplies κ by `tint`. Leaving one row out sees none of the rise,
+    so each degree of freedom pays for it twice.
+    """
+    seen = np.maximum(noise, 1.0)
+    noise = (
+        seen
+        * tint
+        * (n_rows - edf)
+        / np.maximum(n_rows - edf * tint, 0.02 * (n_rows - edf) + 1e-9)
+    )
+    penalized = np.maximum(edf - n_free, 1e-9)
+    unused = (penalized - np.maximum(size, 0.0) / noise).clip(0) ** 2 / penalized
+    # Without a single event the variance is vast, and the curve is flat anyway.
+    variance = np.minimum(influence * noise, 1e3)
+    charge = _PRICE * noise * np.log1p(_PRICE * unused) * (1 + 2 * variance)
+    return charge * fading(n_rows / tint) + 2 * edf * (noise - seen) * (tint != 1)
+
+
+class SmoothFit(GLMFit):
+    """A `GLMFit` with smooth terms.
+
+    Each row of `penalized` marks one penalty's unknowns.
+    """
+
+    def __init__(self, penalized: BoolArray, path: Noisy, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._penalized = penalized
+        self.autocorrelation, self.tint = path.autocorrelation, path.tint(self.solution)
         self.n_free = int(np.count_nonzero(~penalized.any(axis=0)))
 
-    def charge(self, step: Step, focus: Focus) -> float:
-        """Return the charge for a penalty that is weaker than the curve needs.
+    def ordered_residual(self) -> None:
+        return None
 
-        The leave-out loss is nearly flat there, so its minimum is now and then far too
-        rough. Where the marginal likelihood peaks, the penalty's size s equals its
-        degrees of freedom e times their noise κ. For smaller s, ``z = e (1 - s / κe)²``
-        of them are unused, and the charge is ``3κ log(1 + 3z) (1 + 2q)``, with q the
-        mean variance of the predictor. A linear model's charges choose far worse here.
-        """
+    def charge(self, step: Step, focus: Focus) -> float:
         if focus.groups is not None:
             return 0.0
-        expansion, edf = step.expansion, self.edf - self.n_free
+        expansion = step.expansion
         optimism = focus.total(expansion.gradient * step.shift) / focus.unit
-        noise = max(optimism / self.edf, 1.0)
-        used = max(self._penalty_size(), 0.0) / (self.scale * focus.fit_unit * noise)
-        if edf <= used:
-            return 0.0
         influence = focus.row_count @ expansion.influence / focus.n_fitted
-        # Without a single event the variance is vast, and the curve is flat anyway.
-        variance = min(influence * noise * focus.fit_unit, 1e3)
-        charge = _PRICE * noise * np.log1p(_PRICE * (edf - used) ** 2 / edf)
-        return float(charge * (1 + 2 * variance) * fading(focus.n_samples))
+        charge = smoothing_charge(
+            self.edf,
+            self.n_free,
+            self._penalty_size() / (self.scale * focus.fit_unit),
+            optimism / self.edf,
+            influence * focus.fit_unit,
+            self.tint,
+            focus.n_samples,
+        )
+        return float(charge)
 
     def _penalty_size(self) -> float:
         if len(self._penalized) < 2:
@@ -74,6 +117,21 @@ class GaussianSmoothFit(GaussianFit):
 
     grid: TallRidge
 
+    def __init__(self, path: Noisy, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._colour, self.autocorrelation = (
+            path.colour(self.grid),
+            path.autocorrelation,
+        )
+        self.tint = float(
+            np.sum(self.grid.share[self.position] * self._colour.power) / self.edf
+        )
+
+    def ordered_residual(self) -> None:
+        return None
+
     def _score_grid(self, focus: Focus) -> list[CriterionValue] | None:
-        # The reference takes rows to be independent, so groups get the leave-out form.
-        return score_grid(self.grid, focus) if focus.groups is None else None
+        # The reference knows no groups, so they get the leave-out form.
+        if focus.groups is not None:
+            return None
+        return score_grid(self.grid, focus, self._colour)

@@ -1,13 +1,14 @@
 """Additive spline models at given penalties."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from skwic._typing import FloatArray
+from skwic._typing import BoolArray, FloatArray, IntArray
 from skwic.families import Family
 from skwic.fit.row_weight import RowWeight
 from skwic.linear.fit import Finish, LinearFit
@@ -20,7 +21,10 @@ from skwic.solvers.hessian import MAX_COEFFICIENTS, factorize
 from skwic.splines.additive_design import AdditiveDesign
 from skwic.splines.basis import Probes
 from skwic.splines.fit import SEPARATION_RIDGE, GaussianSmoothFit, SmoothFit, hessian_of
+from skwic.splines.risk.colour import Colour
 from skwic.splines.risk.problem import SmoothingProblem
+from skwic.splines.row_dependence import Dependence, Serial
+from skwic.splines.smoothing import Series
 from skwic.splines.terms.base import Curve, Modes, Term
 
 # Entries of the design up to which dense products are the faster.
@@ -32,7 +36,19 @@ STRONGEST = 1e16
 
 
 class SplineData(NamedTuple):
-    """The rows that an additive model is fitted to."""
+    """The rows that an additive model is fitted to, and what is known of their noise.
+
+    Attributes
+    ----------
+    time : ndarray or None
+        What orders the rows; None for their own order.
+    autocorrelation : float or None
+        None means that it is to be estimated.
+    outliers : int or None
+        The sign of those to resist.
+    marks : ndarray or None
+        The outliers, or else the sharp peaks, once they are found.
+    """
 
     columns: Sequence[np.ndarray]
     family: Family
@@ -40,6 +56,11 @@ class SplineData(NamedTuple):
     own_weight: RowWeight | None = None
     offset: FloatArray | None = None
     tilt: FloatArray | float = 0.0
+    time: np.ndarray | None = None
+    autocorrelation: float | None = 0.0
+    groups: IntArray | None = None
+    outliers: int | None = None
+    marks: BoolArray | None = None
 
 
 class SplinePath:
@@ -49,11 +70,17 @@ class SplinePath:
     in them, which keeps a Cholesky factor accurate at any strength. `shrinkage` is a
     ridge on those that no α restrains, as a share of their information, for the
     families other than the Gaussian.
+
+    Attributes
+    ----------
+    dependence : Dependence or None
+        That of the rows. It changes no fit, only how fits are judged.
     """
 
     def __init__(
         self, terms: Sequence[Term], data: SplineData, shrinkage: float = 0.0
     ) -> None:
+        self.dependence: Dependence | None = None
         self.terms, self.data, self.shrinkage = terms, data, shrinkage
         self.blocks = [term.design(*term.select(data.columns)) for term in terms]
         self.total_weight = float(data.weight.sum())
@@ -76,6 +103,12 @@ class SplinePath:
         """Return one term's `Term.curve`."""
         term = self.terms[position]
         return term.curve(*term.select(self.data.columns))
+
+    def series(self, curve: Curve) -> Series:
+        """Return the data as one series along a curve."""
+        data, offset = self.data, self.data.offset
+        arguments = data.weight, data.family.y[None], type(data.family)
+        return Series(curve.unit, *arguments, None if offset is None else offset[None])
 
     @cached_property
     def is_one_curve(self) -> bool:
@@ -205,15 +238,65 @@ class SplinePath:
         arguments = self.problem, self.solve(alpha), finish, data.own_weight, data.tilt
         if not len(alpha):
             return GLMFit(*arguments)
-        return SmoothFit(self.roughness > 0, *arguments)
+        return SmoothFit(self.roughness > 0, self, *arguments)
 
     def fit_on(self, grid: TallRidge, position: int, finish: Finish) -> GaussianFit:
         """Return one fit of a `grid`."""
-        kind = GaussianSmoothFit if len(self.penalized_term) else GaussianFit
-        return kind(grid, position, finish, self.data.own_weight)
+        arguments = grid, position, finish, self.data.own_weight
+        if not len(self.penalized_term):
+            return GaussianFit(*arguments)
+        return GaussianSmoothFit(self, *arguments)
+
+    @property
+    def autocorrelation(self) -> float:
+        """That of the noise at neighbouring rows."""
+        serial = self.dependence
+        return float(serial.noise.correlation) if isinstance(serial, Serial) else 0.0
+
+    def colour(self, grid: TallRidge) -> Colour:
+        """Return the serial noise in a grid's directions."""
+        if not isinstance(serial := self.dependence, Serial):
+            return Colour()
+        if self.is_one_curve:
+            return self._curve_colour(serial)
+        found, plain = (
+            grid.squares.spectrum.diagonal(m)
+            for m in serial.meats(self.problem, self.origin)
+        )
+        power = np.divide(
+            found, plain, np.ones_like(found), where=grid.squares.data > 0
+        )
+        return Colour.of(power, np.count_nonzero(self.data.weight), serial.noise)
+
+    def tint(self, solution: Solution) -> float:
+        """Return a fit's serial noise per degree of freedom, over that of white."""
+        if not isinstance(serial := self.dependence, Serial):
+            return 1.0
+        if self.is_one_curve:
+            return (
+                self._curve_colour(serial).tint(np.array([solution.hessian.edf])).item()
+            )
+        found, plain = serial.meats(self.problem, self.origin)
+        inverse = hessian_of(solution).inverse
+        return float(np.vdot(inverse, found) / np.vdot(inverse, plain))
+
+    def _curve_colour(self, serial: Serial) -> Colour:
+        curve = cast(Curve, self.curve(0))
+        series = replace(self.series(curve), noise=serial.noise.parameters[None])
+        return series.colour(curve.basis.n_basis)
 
     def grid(self, alphas: FloatArray, ratio: FloatArray | None = None) -> TallRidge:
         """Return the Gaussian fits at `alphas`, times each penalty's ratio."""
+        squares = self.squares if ratio is None else self._squares(ratio)
+        problem = Problem(squares.design, self.data.family, self.data.weight)
+        return TallRidge(problem, squares, np.minimum(alphas, STRONGEST))
+
+    @cached_property
+    def squares(self) -> SmoothingProblem:
+        """The Gaussian problem in which all penalties share one α."""
+        return self._squares(None)
+
+    def _squares(self, ratio: FloatArray | None) -> SmoothingProblem:
         family, weight = self.data.family, self.data.weight
         if self.is_one_curve:
             design: Any = self.blocks[0]
@@ -225,11 +308,9 @@ class SplinePath:
             penalty = np.diag(strength @ self.roughness / self.total_weight)
         pivot = None if ratio is None else 1.0
         y = (family.y - self.level)[None]
-        squares = SmoothingProblem(
+        return SmoothingProblem(
             self._probes, design, y, weight, penalty, self.level, pivot
         )
-        problem = Problem(design, family, weight)
-        return TallRidge(problem, squares, np.minimum(alphas, STRONGEST))
 
     @cached_property
     def _probes(self) -> Probes | None:

@@ -16,6 +16,7 @@ from skwic.fit import LossKey
 from skwic.fit.row_weight import bind_fit_weight, bind_weight
 from skwic.splines.columns import read_new_columns, validate_target
 from skwic.splines.estimator import PSplineModel
+from skwic.splines.outliers import check_side
 from skwic.splines.path import SplineData
 
 
@@ -49,8 +50,15 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         Columns that get a free level for each of their values.
     periodic_features : dict, default=None
         ``{column: period}`` for terms that repeat. For dates the period is a duration.
-    extrapolation : {"linear", "constant"}, default="linear"
-        How smooth terms continue outside the range of the training rows.
+    extrapolation : {"auto", "linear", "constant"}, default="auto"
+        How smooth terms continue outside the range of the training rows. Under "auto" a
+        trend goes on, and a bend at the end dies away.
+    autocorrelation : "auto" or float, default="auto"
+        That of the noise at neighbouring rows: along x if X has one column, else along
+        its first column of dates, else in the order of the rows. A number states AR(1)
+        noise, and 0 independent rows. More of it gives smoother terms and wider limits.
+    outliers : {"both", "low", "high"}, default=None
+        The side on which rows that are far from the fit are left out of it.
     weight_function : callable, default=None
         ``w(X, y)``, which says how much each row matters.
 
@@ -67,6 +75,10 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         Effective degrees of freedom.
     term_edf_ : ndarray of shape (n_features_in_,)
         Each term's share of them, the intercept aside.
+    autocorrelation_ : float
+        That of the noise at neighbouring rows; 0 unless the data show some.
+    outliers_ : ndarray of shape (n_samples,) of bool
+        The training rows that were left out, if `outliers` is set.
     noise_ : tuple
         ``noise_.dispersion`` is the variance of y, or the gamma's squared coefficient
         of variation. Counts have the variance ``dispersion * μ + noise_.excess * μ²``.
@@ -106,7 +118,9 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         linear_features: Sequence[int | str] = (),
         categorical_features: Sequence[int | str] = (),
         periodic_features: Mapping[int | str, Any] | None = None,
-        extrapolation: str = "linear",
+        extrapolation: str = "auto",
+        autocorrelation: float | str = "auto",
+        outliers: str | None = None,
         weight_function: WeightCallable | None = None,
     ) -> None:
         self.alpha = alpha
@@ -118,10 +132,17 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         self.categorical_features = categorical_features
         self.periodic_features = periodic_features
         self.extrapolation = extrapolation
+        self.autocorrelation = autocorrelation
+        self.outliers = outliers
         self.weight_function = weight_function
 
     def fit(  # type: ignore[override]
-        self, X: Data, y: Data, sample_weight: Weight = None, exposure: Data = None
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Weight = None,
+        exposure: Data = None,
+        groups: Data = None,
     ) -> Self:
         """Fit the model.
 
@@ -136,13 +157,16 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         exposure : array-like of shape (n_samples,), default=None
             A known positive factor of each row's mean, such as the time at risk. It
             needs a family with a log link.
+        groups : array-like of shape (n_samples,), default=None
+            Labels of the independent units, such as subjects. The automatic penalties
+            and the intervals then allow for any dependence within a unit.
 
         Returns
         -------
         self : object
             The fitted estimator. If fitting fails, the estimator is unchanged.
         """
-        return self._fit(X, y, sample_weight, exposure=exposure)
+        return self._fit(X, y, sample_weight, exposure=exposure, groups=groups)
 
     @property
     def _family(self) -> type[Family]:
@@ -174,18 +198,17 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         if not weight.all():
             # A row of no weight is as good as absent, even outside the support.
             target = np.where(kind.supports(target) | (weight > 0), target, 1.0)
-        family = kind(target)
+        side = check_side(self.outliers, kind)
+        data = SplineData((), kind(target), weight, own, outliers=side)
         if exposure is None:
-            return SplineData((), family, weight, own)
+            return data
         factor = self._check_exposure(exposure, len(target))
         if weight[factor == 0].any():
             raise ValueError(
                 "exposure is zero in some rows, which say nothing about the rate. Drop "
                 "them, or give them a weight of 0."
             )
-        return SplineData(
-            (), family, weight, own, np.log(np.where(factor > 0, factor, 1))
-        )
+        return data._replace(offset=np.log(np.where(factor > 0, factor, 1)))
 
     def _check_exposure(self, exposure: Data, n_samples: int) -> FloatArray:
         if self._family.link is not LOG:
@@ -260,7 +283,7 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         check_option(kind, "kind", ("confidence", "prediction"))
         columns = read_new_columns(self, X)
         if kind == "confidence":
-            return self._mean(self._band(columns, level), exposure)
+            return self._mean(self._band(columns, self._family.link, level), exposure)
         mean = self._mean(self.function_.value(columns), exposure)
         variance = self.function_.variance(columns)
         return self._family.prediction_limits(

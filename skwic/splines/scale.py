@@ -1,11 +1,12 @@
 """The map from numbers or dates to the unit interval, without loss of precision."""
 
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import timedelta, tzinfo
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skwic._dates import days_since, read_dates
+from skwic._dates import days_since, on_wall_clock, read_dates
 from skwic._typing import Data, FloatArray
 from skwic._validation import check_number
 
@@ -19,22 +20,39 @@ class UnitScale(NamedTuple):
         In the type of x, since floats cannot hold nanosecond stamps.
     span : float
         In the units of x, or in days for dates and durations.
+    zone : tzinfo or None
+        The clock on which dates are read, if not UTC.
     """
 
     origin: Any
     span: float
+    zone: tzinfo | None = None
 
     @classmethod
-    def of(cls, x: np.ndarray, period: Any = None) -> Self:
+    def of(
+        cls, x: np.ndarray, period: Any = None, zones: Sequence[tzinfo] = ()
+    ) -> Self:
         """Return the map for the range of some coordinates, or for one period."""
-        origin = x.min()
+        origin = x.min(keepdims=True)
         if period is not None:
-            return cls(origin, as_length(period, x, "The period"))
-        return cls(origin, float(elapsed(x.max(keepdims=True), origin).item()) or 1.0)
+            length = as_length(period, x, "The period")
+            zone = clock_for(length, zones)
+            return cls(on_wall_clock(origin, zone)[0], length, zone)
+        span = float(elapsed(x.max(keepdims=True), origin[0]).item())
+        return cls(origin[0], span or 1.0)
 
     def __call__(self, x: np.ndarray) -> FloatArray:
         """Map coordinates to the unit scale."""
-        return elapsed(x, self.origin) / self.span
+        return elapsed(on_wall_clock(x, self.zone), self.origin) / self.span
+
+
+def clock_for(days: float, zones: Sequence[tzinfo]) -> tzinfo | None:
+    """Return the dates' one zone if a period follows the clock, as a week does.
+
+    Any other, such as a tide's, takes no notice of daylight saving.
+    """
+    ratio = max(days, 1 / days)
+    return zones[0] if len(zones) == 1 and abs(ratio - round(ratio)) < 1e-9 else None
 
 
 def as_coordinates(x: Data, name: str = "x", allow_missing: bool = False) -> np.ndarray:

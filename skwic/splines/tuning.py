@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skwic._typing import FloatArray
+from skwic.solvers.hessian import factorize
 from skwic.splines.fit import hessian_of
 from skwic.splines.log_penalties import (
     Local,
@@ -20,6 +21,7 @@ from skwic.splines.log_penalties import (
     descend,
 )
 from skwic.splines.path import SplinePath
+from skwic.splines.row_dependence import dependent_noise
 
 # The rise in -2 log marginal likelihood that is free. It is less in a small sample,
 # where a unit of deviance is a large share of the loss.
@@ -37,10 +39,16 @@ class _Working(NamedTuple):
     loss : QuadraticLoss
     variance : ndarray of shape (n,)
         That of each row's weighted gradient.
+    meat : ndarray of shape (p, p) or None
+        The covariance of their sum, where the rows are dependent.
+    likelihood : QuadraticLoss
+        The loss whose marginal likelihood allows for that.
     """
 
     loss: QuadraticLoss
     variance: FloatArray
+    meat: FloatArray | None
+    likelihood: QuadraticLoss
 
 
 def choose_alpha(path: SplinePath, guess: FloatArray | None = None) -> FloatArray:
@@ -58,15 +66,26 @@ def choose_alpha(path: SplinePath, guess: FloatArray | None = None) -> FloatArra
         path, start if guess is None else np.log(guess), low, high
     )
     support = min(_SUPPORT, _SUPPORT_PER_ROW * room)
-    ceiling = _marginal(working.loss, point).value + support
-    meat = path.problem.design.gram(working.variance)
+    ceiling = _marginal(working.likelihood, point).value + support
+    meat = (
+        path.problem.design.gram(working.variance)
+        if working.meat is None
+        else working.meat
+    )
 
     def objective(point: FloatArray) -> Local:
         model = PenalizedQuadratic(working.loss, point)
-        return _restrained(model.predictive(meat), model.marginal(), ceiling)
+        is_same = working.likelihood is working.loss
+        marginal = model.marginal() if is_same else _marginal(working.likelihood, point)
+        return _restrained(model.predictive(meat), marginal, ceiling)
 
     # From far into the flat, stiff end no gradient could bring a term back.
     return np.exp(descend(objective, np.minimum(point, high - _REACH + 3), low, high))
+
+
+def alpha_for_edf(path: SplinePath, edf: int) -> FloatArray:
+    """Return penalties that leave each term about this many degrees of freedom."""
+    return np.exp([levels[: edf - 1][-1] for levels in _halving_levels(path)])
 
 
 def _halving_levels(path: SplinePath) -> list[FloatArray]:
@@ -86,7 +105,7 @@ def _likeliest(
     """Maximize the marginal likelihood of one expansion of the loss after another."""
     for _ in range(_MAX_EXPANSIONS):
         working = _expand(path, np.exp(point))
-        marginal, before = partial(_marginal, working.loss), point
+        marginal, before = partial(_marginal, working.likelihood), point
         point = descend(marginal, point, np.maximum(low, point - 5), high)
         if marginal(before).value - marginal(point).value < 0.5:
             break
@@ -114,16 +133,36 @@ def _expand(path: SplinePath, alpha: FloatArray) -> _Working:
         variance = weight * scale if path.is_quadratic else variance * inflation
     # The slight ridge keeps the determinant smooth where columns repeat others.
     ridge = path.ridge + 1e-10 * hessian.gram.diagonal() + 1e-300
-    return _Working(
-        QuadraticLoss(
-            point.coefficients,
-            point.gradient,
-            hessian.gram,
-            path.roughness,
-            ridge,
-            scale,
-        ),
-        variance * inflation,
+    loss = QuadraticLoss(
+        point.coefficients, point.gradient, hessian.gram, path.roughness, ridge, scale
+    )
+    if path.dependence is None:
+        return _Working(loss, variance * inflation, None, loss)
+    _, meat = dependent_noise(path.dependence, problem, solution)
+    return _Working(loss, variance, meat, _likelihood(loss, meat, hessian.inverse))
+
+
+def _likelihood(
+    loss: QuadraticLoss, meat: FloatArray, inverse: FloatArray
+) -> QuadraticLoss:
+    """Return the log-likelihood of a gradient whose covariance is `meat`.
+
+    Each penalty is divided by its term's noise, and so smooths as much as before.
+    """
+    modes = loss.roughness > 0
+    found, plain = (modes @ np.vecdot(inverse, m) + 1e-300 for m in (meat, loss.gram))
+    noise = np.where(modes.any(axis=1), found / plain, loss.scale).clip(
+        1e-6 * loss.scale
+    )
+    gain = loss.gram @ factorize(meat, 1e-9 * meat.diagonal() + 1e-300).inverse
+    gram = gain @ loss.gram
+    return QuadraticLoss(
+        loss.coefficients,
+        gain @ loss.gradient,
+        gram,
+        loss.roughness / noise[:, None],
+        loss.ridge / loss.scale + 1e-10 * gram.diagonal(),
+        1.0,
     )
 
 

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skwic._typing import FloatArray
+from skwic._typing import BoolArray, FloatArray
 from skwic.families import Noise
 from skwic.families.base import are_even
 from skwic.linear.ridge import TallRidge
+from skwic.splines.bridges import Bridges
 from skwic.splines.fit import hessian_of
 from skwic.splines.function import AdditiveFunction
 from skwic.splines.path import STRONGEST, SplinePath
 from skwic.splines.penalty_uncertainty import SETTLED_EDF, choice_covariance
+from skwic.splines.row_dependence import dependent_noise
 
 
 class Estimate(NamedTuple):
@@ -38,7 +40,9 @@ class _Sandwich:
         inverse: FloatArray,
         penalty: FloatArray,
         edf: float,
+        peaks: BoolArray | None,
     ) -> None:
+        self.peaks = peaks
         self._design, self._weight, self._curvature = design, weight, curvature
         self._inverse, self._penalty, self._edf = inverse, penalty, edf
         total, self._unit = weight.sum(), weight @ weight / weight.sum()
@@ -64,6 +68,14 @@ class _Sandwich:
         gram = self._design.gram
         meat = self._meat if variance is None else gram(self._weight**2 * variance)
         scale = np.vdot(self._inverse, meat) / self._edf
+        if self.peaks is not None:
+            # Their weights stand for a weaker penalty, and not for more bias elsewhere.
+            rest = self._weight * ~self.peaks
+            scale = np.vdot(
+                self._inverse,
+                gram(rest**2 * (self._curvature if variance is None else variance)),
+            )
+            scale /= np.vdot(self._inverse, gram(rest * self._curvature))
         return self._inverse @ (meat + scale * self._penalty) @ self._inverse
 
 
@@ -76,9 +88,10 @@ def summarize(
     """
     alpha = np.minimum(alpha, STRONGEST)
     solve = _by_least_squares if path.is_quadratic else _by_likelihood
+    solve = solve if path.dependence is None else _by_dependence
     unknowns, inverse, covariance, noise = solve(path, alpha, fit)
     scale = np.trace(covariance) / np.trace(inverse)
-    if path.is_one_curve and path.is_quadratic:
+    if path.is_one_curve and solve is _by_least_squares:
         coefficients, term_edf = [unknowns], np.array([fit.edf - 1])
     else:
         solution = path.origin if path.is_quadratic else fit.solution
@@ -90,7 +103,14 @@ def summarize(
         added = choice_covariance(solution, alpha[:, None] * path.roughness, scale)
         covariance += path.transform @ added @ path.transform.T
     level = float(path.level - path.data.tilt)
-    function = AdditiveFunction(path.terms, level, coefficients, path.means, covariance)
+    present, bridges = path.data.weight > 0, {}
+    for position, own in enumerate(coefficients):
+        curve = path.curve(position)
+        if curve and (found := Bridges.of(curve.basis, own[None], curve.unit, present)):
+            bridges[position] = found
+    function = AdditiveFunction(
+        path.terms, level, coefficients, path.means, covariance, bridges
+    )
     return Estimate(function, noise, term_edf)
 
 
@@ -104,7 +124,7 @@ def _by_least_squares(
         penalty = np.diag(alpha @ path.roughness)
     inverse = grid.directions * grid.gain[fit.position] @ grid.directions.T
     sandwich = _Sandwich(
-        grid.squares.design, fit.weight, 1.0, inverse, penalty, fit.edf
+        grid.squares.design, fit.weight, 1.0, inverse, penalty, fit.edf, _peaks(path)
     )
     square = grid.squares.mean_square(grid.mean_gain[[fit.position]]).item()
     noise = Noise(float(square * sandwich.inflation), 0.0, sandwich.n_residuals)
@@ -119,7 +139,7 @@ def _by_likelihood(
     penalty = np.diag(alpha @ path.roughness + path.ridge)
     curvature = fit.solution.point.terms.curvature
     sandwich = _Sandwich(
-        problem.design, fit.weight, curvature, inverse, penalty, fit.edf
+        problem.design, fit.weight, curvature, inverse, penalty, fit.edf, _peaks(path)
     )
     noise, variance = problem.family.noise(
         fit.predictor, fit.weight, sandwich.n_residuals, sandwich.inflation
@@ -128,3 +148,20 @@ def _by_likelihood(
     if variance is None:
         covariance *= noise.dispersion
     return fit.solution.coefficients, inverse, covariance, noise
+
+
+def _by_dependence(
+    path: SplinePath, alpha: FloatArray, fit: Any
+) -> tuple[FloatArray, FloatArray, FloatArray, Noise]:
+    """Use the sandwich of `_Sandwich.covariance`, with a κ for each term."""
+    assert path.dependence is not None
+    solution = path.solve(alpha) if path.is_quadratic else fit.solution
+    noise, meat = dependent_noise(path.dependence, path.problem, solution)
+    inverse, gram = hessian_of(solution).inverse, hessian_of(solution).gram
+    scale = path.term_edf(inverse, meat) / path.term_edf(inverse, gram).clip(1e-100)
+    bias = np.diag((alpha @ path.roughness + path.ridge) * scale.clip(0)[path.owner])
+    return solution.coefficients, inverse, inverse @ (meat + bias) @ inverse, noise
+
+
+def _peaks(path: SplinePath) -> BoolArray | None:
+    return path.data.marks if path.data.outliers is None else None

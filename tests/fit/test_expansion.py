@@ -143,7 +143,12 @@ def test_smoothed_losses_equal_their_mean_under_normal_noise():
     margin = rng.normal(codes - 2.0, 1 + codes)
     focus = Focus(bind_weight(None, margin, None))
     # With edf = n / 5, the share is 0.4 / 1.4.
-    smoothed = smooth_margins(np.logaddexp(0, margin), codes, 8.0, focus)
+    smoothed = smooth_margins(
+        np.logaddexp(0, margin),
+        codes,
+        focus.weight,
+        8.0 * focus.unit / focus.total_weight,
+    )
     for own, computed in ((margin[codes == k], smoothed[codes == k]) for k in (0, 1)):
         noise = np.sqrt(2 / 7) * own.std() * rng.normal(size=(100_000, 1))
         noisy = own.mean() + np.sqrt(5 / 7) * (own - own.mean()) + noise

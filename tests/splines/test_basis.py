@@ -56,12 +56,12 @@ def test_products_equal_dense_ones_alone_and_stacked(periodic, n_columns):
     coef, values = rng.random((3, 7, n_columns)), rng.random((3, 30, n_columns))
     matrix, B = rng.random((3, 7, 7)), np.array([dense(basis, row) for row in points])
     stack = basis.design(points)
-    for design, s in (stack, slice(None)), (stack.member(1), 1):
+    for design, s in (stack, slice(None)), (basis.design(points[1]), 1):
         assert_allclose(design.gram(weight[s]), (B.mT * weight[:, None] @ B)[s])
         assert_allclose(design.predict(coef[s]), (B @ coef)[s])
         assert_allclose(design.adjoint(values[s]), (B.mT @ values)[s])
         assert_allclose(design.quadratic(matrix[s]), np.vecdot(B @ matrix, B)[s])
-    assert_allclose(stack.member(2).rows(slice(3, 9)), B[2, 3:9])
+    assert_allclose(basis.design(points[2]).rows(slice(3, 9)), B[2, 3:9])
 
 
 def test_probes_sit_in_wide_gaps_and_past_the_ends():

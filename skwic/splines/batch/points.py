@@ -1,25 +1,30 @@
 """A chunk as plain numbers, in which a gap is a point of zero weight."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from skwic._dates import on_wall_clock
 from skwic._typing import BoolArray, FloatArray, IntArray, WeightCallable
 from skwic.fit.row_weight import BoundFunction, RowWeight, bind_weight
+from skwic.splines.batch.settings import Settings
 from skwic.splines.batch.sources import Chunk
 from skwic.splines.scale import elapsed
 
 
-class Points(NamedTuple):
+@dataclass(eq=False)
+class Points:
     """The points of m series. An array of shape (n,) is shared by all.
 
     Attributes
     ----------
     coordinates : ndarray of shape (n,) or (m, n)
-        x as it was given, with `origin` where that was missing.
+        x as it was given, with another x where that was missing.
     origin : ndarray of shape (1,) or (m, 1)
-        One of each series' x.
+        One of each series' x, on the clock that a period follows.
     x : ndarray of shape (n,) or (m, n)
         The distances from it.
     y : ndarray of shape (m, n)
@@ -36,7 +41,7 @@ class Points(NamedTuple):
     weight: FloatArray
 
     @classmethod
-    def of(cls, chunk: Chunk, functions: Mapping[str, WeightCallable]) -> Self:
+    def of(cls, chunk: Chunk, settings: Settings) -> Self:
         """Evaluate a chunk's distances and weights."""
         coordinates, y, is_known = chunk.x, chunk.y, np.isfinite(chunk.x)
         origin = coordinates[..., :1]
@@ -50,13 +55,25 @@ class Points(NamedTuple):
         observed = is_known & ~is_missing if is_missing.any() else is_known
         given = 1.0 if chunk.weight is None else chunk.weight
         weight = fixed = _check_weight(np.where(observed, given, 0.0), "sample_weight")
-        for function in functions.values():
+        for function in settings.functions.values():
             weight = weight * _evaluate(function, coordinates, y, weight > 0)
         if not weight.all():
             y = np.where(weight > 0, y, 1.0)
-        return cls(
-            coordinates, origin.copy(), elapsed(coordinates, origin), y, fixed, weight
-        )
+        zone = settings.clock(coordinates)
+        origin = on_wall_clock(origin.copy(), zone)
+        x = elapsed(on_wall_clock(coordinates, zone), origin)
+        return cls(coordinates, origin, x, y, fixed, weight)
+
+    @cached_property
+    def energy(self) -> FloatArray:
+        """Each series' sum of squares, which may overflow."""
+        with np.errstate(over="ignore"):
+            return np.vecdot(self.y, self.y)
+
+    @property
+    def checksum(self) -> float:
+        """A number that changes with y."""
+        return float(np.log1p(self.energy.clip(max=1e300)).sum())
 
     def row_weights(
         self, members: IntArray, functions: Mapping[str, WeightCallable]

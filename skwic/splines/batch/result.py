@@ -1,30 +1,38 @@
 """What `smooth_batch` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from skwic._typing import Data
-from skwic.splines.batch.curves import Curves
-from skwic.splines.batch.sources import is_list_of_series, pad
-from skwic.splines.scale import as_coordinates
+from skwic._validation import check_option
+from skwic.families.base import tail_probabilities
+from skwic.splines.batch.drawing import draw_series
+from skwic.splines.batch.fits import Fits
+from skwic.splines.batch.layouts import Layout
+from skwic.splines.batch.lazy import LazyFits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BatchResult:
     """The smoothed series of a batch, and what was chosen for each.
 
-    If Y was a pandas DataFrame, all attributes carry its labels.
+    Arrays have the axes of Y, and its labels if it came from pandas or xarray. Those of
+    a Dask array are lazy, and each one that is computed alone smooths the batch anew.
 
     Attributes
     ----------
-    fitted : ndarray of shape (n_series, n_points), or list of ndarray
+    fitted : array like Y, or list of ndarray
         The curves at x, on the scale of y. It is `out` where that was given.
-    alpha, n_basis, edf, ic : ndarray of shape (n_series,)
-        Each curve's penalty, basis size, effective degrees of freedom and criterion.
-        Without a fit they are NaN, and `n_basis` is 0; a constant has an `edf` of 1.
-    status : ndarray of shape (n_series,) of str
+    alpha, n_basis, edf, ic : array with one value for each series
+        The penalty, basis size, effective degrees of freedom and criterion. Without a
+        fit they are NaN, and `n_basis` is 0; a constant has an `edf` of 1. With a
+        `season`, `edf` counts both curves, and the others are the trend's.
+    autocorrelation : array with one value for each series
+        That of the noise at neighbouring points.
+    status : array with one str for each series
         ``"ok"``; ``"constant"``, for a series that comes back as its one value; or why
         the curve is NaN: ``"empty"``, ``"too_short"``, ``"infinite"`` or
         ``"outside_support"``. ``"not_converged"`` marks a curve that heads for
@@ -37,6 +45,9 @@ class BatchResult:
     >>> result = smooth_batch(range(5), [[0, 2, np.nan, 6, 8], [3, 3, 3, 3, 3]])
     >>> result
     <BatchResult of 2 series: 1 constant, 1 ok>
+    >>> result.filled.round(3)
+    array([[0., 2., 4., 6., 8.],
+           [3., 3., 3., 3., 3.]])
     >>> result.predict([0.5, 2]).round(3)
     array([[1., 4.],
            [3., 3.]])
@@ -47,53 +58,90 @@ class BatchResult:
     n_basis: Any
     edf: Any
     ic: Any
+    autocorrelation: Any
     status: Any
-    _curves: list[Curves] = field(default_factory=list)
-    _frame: Any = None
+    _fits: Fits | LazyFits
+    _layout: Layout
 
     def __repr__(self) -> str:
-        counts = zip(
-            *np.unique(np.asarray(self.status), return_counts=True), strict=True
-        )
-        listed = ", ".join(f"{count} {status}" for status, count in counts)
-        return f"<BatchResult of {len(self.status)} series: {listed}>"
+        listed = "not computed yet"
+        if isinstance(self._fits, Fits):
+            counts = np.unique(np.asarray(self.status), return_counts=True)
+            listed = ", ".join(
+                f"{n} {status}" for status, n in zip(*counts, strict=True)
+            )
+        return f"<BatchResult of {self.status.size} series: {listed}>"
 
-    def predict(self, x_new: Data) -> Any:
+    @cached_property
+    def filled(self) -> Any:
+        """Y, with each gap replaced by the curve plus the noise that it shares."""
+        return self._layout.per_point(self._fits.filled())
+
+    @cached_property
+    def outliers(self) -> Any:
+        """Whether each point of Y was left out as an outlier."""
+        return self._layout.per_point(self._fits.outliers())
+
+    def predict(self, x_new: Data, derivative: int = 0) -> Any:
         """Evaluate every curve at new points.
 
         Parameters
         ----------
         x_new : array-like of shape (n_new,), or one such array per series
             Numbers or dates, as x was.
+        derivative : {0, 1, 2}, default=0
+            The order of the derivative, per unit of x or per day.
 
         Returns
         -------
-        means : ndarray of shape (n_series, n_new), or list of ndarray
+        values : array like Y with the new points in place of its own, or list
             NaN for a series without a curve, and in gaps longer than `max_gap`.
         """
-        if is_list_of_series(x_new):
-            series = [as_coordinates(points, "x_new") for points in x_new]
-            means = self._predict(pad(series))
-            return [
-                row[: len(points)] for row, points in zip(means, series, strict=True)
-            ]
-        points = np.atleast_1d(as_coordinates(x_new, "x_new"))
-        means = self._predict(points)
-        if self._frame is None:
-            return means
-        columns = x_new if np.ndim(x_new) == 1 else None
-        return self._frame(means, index=self.status.index, columns=columns, copy=False)
+        check_option(derivative, "derivative", (0, 1, 2))
+        return self._layout.per_point(
+            self._fits.predict(x_new, derivative, True), x_new
+        )
 
-    def _predict(self, points: np.ndarray) -> np.ndarray:
-        n_series = len(self.status)
-        if points.shape[:-1] not in [(), (n_series,)]:
-            raise ValueError(
-                f"x_new has shape {points.shape}. Give one vector of points for all "
-                f"{n_series} series, or one for each."
-            )
-        means = np.empty((n_series, points.shape[-1]))
-        for curves in self._curves:
-            means[curves.rows] = curves.predict(
-                points if points.ndim == 1 else points[curves.rows]
-            )
-        return means
+    def predict_trend(self, x_new: Data, derivative: int = 0) -> Any:
+        """Return what `predict` gives without the `season`, which averages out."""
+        check_option(derivative, "derivative", (0, 1, 2))
+        return self._layout.per_point(
+            self._fits.predict(x_new, derivative, False), x_new
+        )
+
+    def predict_interval(self, x_new: Data, level: float = 0.95) -> Any:
+        """Return confidence limits for every curve, which allow for correlated noise.
+
+        Parameters
+        ----------
+        x_new : array-like
+            As for `predict`.
+        level : float, default=0.95
+            The coverage, on average along a curve.
+
+        Returns
+        -------
+        limits : array or list
+            As from `predict`, with the lower and the upper limit on a last axis.
+        """
+        tail_probabilities(level)
+        return self._layout.per_point(self._fits.predict_interval(x_new, level), x_new)
+
+    def plot(self, series: Any = 0, *, level: float = 0.95, ax: Any = None) -> Any:
+        """Draw one series with its curve, confidence band, filled gaps and outliers.
+
+        Parameters
+        ----------
+        series : int, tuple, label or dict, default=0
+            Its position; its label in a frame; or ``{dimension: label}`` in xarray.
+        level : float, default=0.95
+            The band's coverage.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a figure.
+
+        Returns
+        -------
+        ax : matplotlib Axes
+        """
+        chunk, settings = self._fits.one(self._layout.locate(series))
+        return draw_series(chunk, settings, level, str(series), ax)

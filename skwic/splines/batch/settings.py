@@ -1,7 +1,8 @@
 """The checked options of a batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,22 +10,38 @@ import numpy as np
 from skwic._typing import FloatArray, WeightCallable
 from skwic._validation import check_integer, check_number, check_option
 from skwic.criteria import CRITERIA
-from skwic.families import Family, find_family
+from skwic.families import Family
 from skwic.splines.basis import BSplineBasis
-from skwic.splines.smoothing import FIRST_SIZE
+from skwic.splines.scale import as_length, clock_for
+from skwic.splines.smoothing import FIRST_SIZE, Smoother
 
 
 class Settings(NamedTuple):
-    """What every chunk of a batch is smoothed with. None stands for "auto"."""
+    """What every chunk of a batch is smoothed with.
 
-    basis: BSplineBasis
-    sizes: list[int] | None
-    alphas: list[float] | None
+    Attributes
+    ----------
+    outliers : int or None
+        The sign of those to resist.
+    zones : list
+        The time zones of x.
+    """
+
+    smoother: Smoother
     family: type[Family]
-    criterion: str
     period: Any
+    season: Any
+    outliers: int | None
     max_gap: Any
     functions: dict[str, WeightCallable]
+    zones: Sequence[tzinfo] = ()
+
+    def clock(self, x: np.ndarray) -> tzinfo | None:
+        """Return the zone whose clock a period or a season follows."""
+        name = "season" if self.period is None else "period"
+        if (cycle := getattr(self, name)) is None or not x.size:
+            return None
+        return clock_for(as_length(cycle, x, name), self.zones)
 
     def has_outside(self, y: FloatArray) -> Any:
         """Return whether each series holds a value that the family rules out."""
@@ -45,10 +62,10 @@ def check_candidates(
     return replace(largest, n_basis=min(sizes or [FIRST_SIZE])), sizes, alphas
 
 
-def check_model(family: Any, criterion: Any) -> tuple[type[Family], str]:
-    """Return the family and the name of the criterion."""
+def check_criterion(criterion: Any) -> str:
+    """Return the name of the criterion."""
     check_option(criterion, "criterion", ["auto", *CRITERIA])
-    return find_family(family), "ic_corrected" if criterion == "auto" else criterion
+    return "ic_corrected" if criterion == "auto" else criterion
 
 
 def check_functions(weight_function: Any, sample_weight: Any) -> dict[str, Any]:

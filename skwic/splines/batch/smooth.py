@@ -1,31 +1,39 @@
 """`smooth_batch`: check the call, hand out the chunks, and collect them."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
+from skwic._dates import zones_of
 from skwic._typing import Data, Weight, WeightCallable
+from skwic.dependence import check_autocorrelation
+from skwic.families import find_family
+from skwic.splines.batch.arrange import arrange, find_axis, strip_labels
 from skwic.splines.batch.chunk import STATUSES, ChunkResult, blank_columns, smooth_chunk
-from skwic.splines.batch.curves import Curves
+from skwic.splines.batch.fits import Fits
+from skwic.splines.batch.layouts import Labelled, Layout
+from skwic.splines.batch.lazy import LazyFits, is_lazy
 from skwic.splines.batch.points import check_on_sample
 from skwic.splines.batch.result import BatchResult
 from skwic.splines.batch.settings import (
     Settings,
     check_candidates,
+    check_criterion,
     check_functions,
-    check_model,
 )
-from skwic.splines.batch.sources import ListSource, TableSource, open_source
-from skwic.splines.smoothing import is_spectral
+from skwic.splines.batch.sources import ListSource, TableSource, is_list_of_series
+from skwic.splines.outliers import check_side
+from skwic.splines.smoothing import Smoother, is_spectral
 from skwic.weights import on_clock_of
 
 # Points in a chunk, where series are fitted by a decomposition and by Newton's method.
 # The first is past the 4 MB from which NumPy asks for large pages. They do not depend
 # on n_jobs, so neither does the rounding of the results.
-_SPECTRAL_CHUNK, _NEWTON_CHUNK = 5 * 2**17, 2**15
+_SPECTRAL_CHUNK, _NEWTON_CHUNK = 2**20, 2**17
 _CHUNKS_PER_WORKER = 4
 
 
@@ -33,12 +41,16 @@ def smooth_batch(
     x: Data,
     Y: Data,
     *,
+    axis: int = -1,
     alpha: Any = "auto",
     n_basis: Any = "auto",
     degree: int = 3,
     penalty_order: int = 2,
     family: Any = "gaussian",
     period: Any = None,
+    season: Any = None,
+    autocorrelation: float | str = "auto",
+    outliers: str | None = None,
     extrapolation: str = "constant",
     max_gap: Any = None,
     weight_function: WeightCallable | None = None,
@@ -56,10 +68,14 @@ def smooth_batch(
 
     Parameters
     ----------
-    x : array-like of shape (n_points,), or one array per series
-        Numbers or dates, in any order and with any repeats.
-    Y : array-like of shape (n_series, n_points), or list of array-like
-        NaN marks a gap. A table is read in chunks, so it may be a memory map.
+    x : array-like of shape (n_points,) or like Y, one array per series, or str
+        Numbers or dates, in any order and with any repeats. For an xarray `DataArray`
+        it may be the name of a dimension.
+    Y : array-like of any shape, or list of array-like
+        NaN marks a gap. An array is read in chunks, so it may be a memory map, and one
+        of Dask stays lazy.
+    axis : int, default=-1
+        The axis of Y along which each series runs.
     alpha : "auto", float or sequence of float, default="auto"
         The penalty, or a grid to choose from. A larger one gives a smoother curve.
     n_basis : "auto", int or sequence of int, default="auto"
@@ -73,7 +89,16 @@ def smooth_batch(
         The likelihood, with an identity, log, log or logit link. Binomial y is 0 or 1.
     period : float or timedelta, default=None
         Makes each curve repeat with this period.
-    extrapolation : {"constant", "linear"}, default="constant"
+    season : float or timedelta, default=None
+        Makes each curve a trend plus a season of this period. `alpha` and `n_basis` are
+        then the trend's.
+    autocorrelation : "auto" or float, default="auto"
+        That of the noise at neighbouring points. A number states AR(1) noise, and 0
+        independent points.
+    outliers : {"both", "low", "high"}, default=None
+        The side on which points that are far from the curve are left out, such as "low"
+        for clouds in a vegetation index.
+    extrapolation : {"constant", "auto", "linear"}, default="constant"
         How a curve continues before its first observed point and after its last.
     max_gap : float or timedelta, default=None
         A gap stays NaN if the observed points on its two sides, or the one point and
@@ -94,7 +119,7 @@ def smooth_batch(
     Returns
     -------
     result : BatchResult
-        `fitted`, `alpha`, `n_basis`, `edf`, `ic` and `status`, and a `predict` method.
+        `fitted`, `filled`, `status` and what was chosen, with `predict` and `plot`.
 
     Examples
     --------
@@ -110,42 +135,112 @@ def smooth_batch(
     >>> bool(result.edf[0] < result.edf[1])
     True
     """
-    shape = {"degree": degree, "penalty_order": penalty_order}
-    settings = Settings(
-        *check_candidates(
-            alpha,
-            n_basis,
-            periodic=period is not None,
-            extrapolation=extrapolation,
-            **shape,
-        ),
-        *check_model(family, criterion),
-        period,
-        max_gap,
-        check_functions(weight_function, sample_weight),
+    if period is not None and season is not None:
+        raise ValueError(
+            "Give period for a curve that only repeats, or season for a trend plus a "
+            "season, but not both."
+        )
+    shape = {
+        "degree": degree,
+        "penalty_order": penalty_order,
+        "extrapolation": extrapolation,
+    }
+    candidates = check_candidates(alpha, n_basis, periodic=period is not None, **shape)
+    smoother = Smoother(
+        *candidates, check_criterion(criterion), check_autocorrelation(autocorrelation)
     )
-    source = open_source(x, Y, None if callable(sample_weight) else sample_weight, out)
+    x, axis = find_axis(x, Y, axis)
     # Chunks hold dates without their zone or period, which thresholds depend on.
-    given = x if isinstance(source, ListSource) or hasattr(x, "schema") else [x]
-    functions = {name: on_clock_of(given, f) for name, f in settings.functions.items()}
-    results = _smooth_chunks(source, settings._replace(functions=functions), n_jobs)
+    given = x if is_list_of_series(x) or hasattr(x, "schema") else [x]
+    functions = check_functions(weight_function, sample_weight)
+    settings = Settings(
+        smoother,
+        kind := find_family(family),
+        period,
+        season,
+        check_side(outliers, kind),
+        max_gap,
+        {name: on_clock_of(given, function) for name, function in functions.items()},
+        []
+        if period is season is None
+        else list({z: None for one in given for z in zones_of(one)}),
+    )
+    x, values, weight = strip_labels(
+        x, Y, None if callable(sample_weight) else sample_weight
+    )
+    if is_lazy(values) and out is None:
+        arrays, fits, layout = _lazily(x, values, weight, axis, settings)
+    else:
+        arrays, fits, layout = _at_once(
+            x, values, weight, axis, settings, out, n_jobs, progress
+        )
+    if values is not Y:
+        layout = Labelled(
+            layout,
+            Y.copy(deep=False, data=np.broadcast_to(np.nan, Y.shape)),
+            Y.dims[axis],
+        )
+    return _result(arrays, fits, layout, out)
+
+
+def _result(
+    arrays: dict[str, Any], fits: Fits | LazyFits, layout: Layout, out: Any = None
+) -> BatchResult:
+    fitted = arrays.pop("fitted")
+    columns = {name: layout.per_series(values) for name, values in arrays.items()}
+    fitted = layout.per_point(fitted) if out is None else out
+    return BatchResult(fitted, **columns, _fits=fits, _layout=layout)
+
+
+def _at_once(
+    x: Data,
+    Y: Data,
+    weight: Any,
+    axis: int,
+    settings: Settings,
+    out: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> tuple[dict[str, Any], Any, Layout]:
+    source, fitted, layout = arrange(x, Y, weight, axis, out)
+    results = _smooth_chunks(source, settings, n_jobs)
     if progress:
         results = _with_progress(results, source.n_series)
     columns, curves = blank_columns(source.n_series), []
     for result in results:
-        source.store(result.curves.rows, result.fitted)
+        source.store(fitted, result.curves.rows, result.fitted)
         curves.append(result.curves)
         for name, values in result.columns.items():
             columns[name][result.curves.rows] = values
     columns["status"] = STATUSES[columns["status"]]
-    return _labelled(Y, source.fitted, columns, curves, out is None)
+    return columns | {"fitted": fitted}, Fits(source, settings, curves), layout
+
+
+def _lazily(
+    x: Data, Y: Any, weight: Any, axis: int, settings: Settings
+) -> tuple[dict[str, Any], Any, Layout]:
+    # One blank series meets the checks that would otherwise wait for a worker.
+    if np.ndim(x) == 1:
+        own = weight if np.ndim(weight) == 1 else None
+        _at_once(x, np.full((1, Y.shape[axis]), np.nan), own, 1, settings)
+    fits = LazyFits.of(partial(_smooth_block, axis, settings), x, Y, weight, axis)
+    dtypes = {name: a.dtype for name, a in blank_columns(0).items()} | {
+        "status": STATUSES.dtype
+    }
+    arrays = {name: fits.column(name, dtype) for name, dtype in dtypes.items()}
+    return arrays | {"fitted": fits.at_points("fitted")}, fits, Layout()
+
+
+def _smooth_block(
+    axis: int, settings: Settings, x: Data, Y: Data, weight: Any
+) -> BatchResult:
+    return _result(*_at_once(x, Y, weight, axis, settings))
 
 
 def _smooth_chunks(
     source: TableSource | ListSource, settings: Settings, n_jobs: int | None
 ) -> Iterator[ChunkResult]:
-    # Decompositions release the interpreter lock; Newton fits are scored in Python.
-    is_fast = is_spectral(settings.family, settings.criterion)
+    is_fast = is_spectral(settings.family, settings.smoother.criterion)
     chunks = source.chunks(_SPECTRAL_CHUNK if is_fast else _NEWTON_CHUNK)
     if (first := next(chunks, None)) is None:
         return
@@ -154,6 +249,7 @@ def _smooth_chunks(
     n_workers = effective_n_jobs(n_jobs)
     # In waves, so that results cannot pile up in memory faster than they are written.
     size = 1 if n_workers == 1 else _CHUNKS_PER_WORKER * n_workers
+    # Decompositions release the interpreter lock, and Newton's loops hold it.
     with Parallel(n_jobs, prefer="threads" if is_fast else "processes") as parallel:
         while wave := list(islice(chunks, size)):
             yield from parallel(
@@ -175,18 +271,3 @@ def _with_progress(
         for result in results:
             bar.advance(task, len(result.fitted))
             yield result
-
-
-def _labelled(
-    Y: Data, fitted: Any, columns: dict[str, Any], curves: list[Curves], is_new: bool
-) -> BatchResult:
-    """Return the result, with the labels of a pandas or polars frame."""
-    if not hasattr(Y, "columns") or not isinstance(fitted, np.ndarray):
-        return BatchResult(fitted, **columns, _curves=curves)
-    if not hasattr(Y, "index"):
-        fitted = type(Y)(fitted, schema=Y.columns, orient="row") if is_new else fitted
-        return BatchResult(fitted, **columns, _curves=curves)
-    if is_new:
-        fitted = type(Y)(fitted, index=Y.index, columns=Y.columns, copy=False)
-    table = type(Y)(columns, index=Y.index)
-    return BatchResult(fitted, **dict(table.items()), _curves=curves, _frame=type(Y))

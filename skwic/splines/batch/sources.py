@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from skwic._blocks import slices
 from skwic._dates import common_type
 from skwic._typing import Data, FloatArray, IntArray
 from skwic.fit.row_weight import check_some_weight
@@ -37,15 +38,14 @@ class Chunk(NamedTuple):
 class TableSource:
     """Series as the rows of anything that has a shape and slices, read in chunks."""
 
-    def __init__(self, x: Data, Y: Data, weight: Any, out: Any) -> None:
-        self._Y = Y if hasattr(Y, "shape") else _as_floats(Y, "Y")
+    def __init__(self, x: Data, Y: Data, weight: Any) -> None:
+        self._Y = Y if hasattr(Y, "shape") else as_floats(Y, "Y")
         shape = self._Y.shape
         if len(shape) != 2 or sparse.issparse(Y):
             raise ValueError(
-                f"Y must be a dense (n_series, n_points) array; got shape {shape}. "
-                "For one series pass y[None], and for unequal lengths pass lists."
+                f"Y must be a dense array, or lists of series; got {type(Y).__name__}."
             )
-        self._x = as_coordinates(x, allow_missing=np.ndim(x) == 2)
+        self._x = as_coordinates(x, allow_missing=np.ndim(x) == 2).copy()
         self._weight = (
             weight if weight is None or hasattr(weight, "shape") else np.asarray(weight)
         )
@@ -54,46 +54,48 @@ class TableSource:
                 raise ValueError(
                     f"{name} has shape {given.shape}, but Y holds {shape[0]} series "
                     f"of {shape[1]} points. Give it shape {shape[1:]} or that of Y; if "
-                    "each series is a column of Y, pass Y.T."
+                    "each series is a column of Y, pass axis=0."
                 )
         if self._weight is not None and len(self._weight.shape) == 1:
-            check_some_weight(_as_floats(weight, "sample_weight"), "sample_weight")
+            check_some_weight(as_floats(weight, "sample_weight"), "sample_weight")
         self.n_series = shape[0]
-        self.fitted = np.empty(shape) if out is None else _check_out(out, shape)
 
     def chunks(self, size: int) -> Iterator[Chunk]:
         """Yield chunks of about `size` points."""
         step = min(_MOST_SERIES, max(1, size // max(1, self._Y.shape[1])))
-        for start in range(0, self.n_series, step):
-            rows = slice(start, min(start + step, self.n_series))
-            weight = (
-                None
-                if self._weight is None
-                else _read(self._weight, rows, "sample_weight")
-            )
-            x = self._x if self._x.ndim == 1 else self._x[rows]
-            yield Chunk(rows, x, _read(self._Y, rows, "Y"), weight)
+        return map(self.read, slices(self.n_series, step))
 
-    def store(self, rows: Any, fitted: FloatArray) -> None:
-        """Keep a chunk's curves."""
-        self.fitted[rows] = fitted
+    def read(self, rows: slice | IntArray) -> Chunk:
+        """Return some series."""
+        weight = (
+            None if self._weight is None else _read(self._weight, rows, "sample_weight")
+        )
+        x = self._x if self._x.ndim == 1 else self._x[rows]
+        return Chunk(rows, x, _read(self._Y, rows, "Y"), weight)
+
+    def width(self, rows: Any) -> int:
+        """Return the number of points in a chunk of these series."""
+        return self._Y.shape[1]
+
+    def allocate(self, dtype: type = float) -> Any:
+        """Return room for a value at each point."""
+        return np.empty(self._Y.shape, dtype)
+
+    def store(self, target: Any, rows: Any, values: np.ndarray) -> None:
+        """Write a chunk's values."""
+        target[rows] = values
 
 
 class ListSource:
     """Series that each have their own x. Those of like length share a padded chunk."""
 
-    def __init__(
-        self, x: Sequence[Data], Y: Sequence[Data], weight: Any, out: Any
-    ) -> None:
-        if out is not None:
-            raise ValueError("out needs Y as a table. With lists, read result.fitted.")
-        self._x = [as_coordinates(points, allow_missing=True) for points in x]
+    def __init__(self, x: Sequence[Data], Y: Sequence[Data], weight: Any) -> None:
+        self._x = [as_coordinates(points, allow_missing=True).copy() for points in x]
         self._Y = self._aligned(Y, "Y")
         self._weight = (
             None if weight is None else self._aligned(weight, "sample_weight")
         )
         self.n_series = len(self._x)
-        self.fitted: Any = [None] * self.n_series
 
     def _aligned(self, series: Sequence[Data], name: str) -> list[FloatArray]:
         if np.isscalar(series) or len(series) != len(self._x):
@@ -101,7 +103,7 @@ class ListSource:
                 f"x lists {len(self._x)} series, so {name} must list as many, each "
                 "with one number per point."
             )
-        arrays = [_as_floats(values, name) for values in series]
+        arrays = [as_floats(values, name).copy() for values in series]
         for position, (points, values) in enumerate(zip(self._x, arrays, strict=True)):
             if values.shape != points.shape or points.ndim != 1:
                 raise ValueError(
@@ -121,21 +123,26 @@ class ListSource:
                 start + step, np.searchsorted(lengths, 1.5 * lengths[start], "right")
             )
             rows, start = order[start:stop], int(stop)
-            weight = (
-                None if self._weight is None else pad([self._weight[s] for s in rows])
-            )
-            y = pad([self._Y[s] for s in rows], np.nan)
-            yield Chunk(rows, pad([self._x[s] for s in rows]), y, weight)
+            yield self.read(rows)
 
-    def store(self, rows: Any, fitted: FloatArray) -> None:
-        """Keep a chunk's curves."""
-        for position, curve in zip(rows, fitted, strict=True):
-            self.fitted[position] = curve[: len(self._x[position])]
+    def read(self, rows: Any) -> Chunk:
+        """Return some series."""
+        weight = None if self._weight is None else pad([self._weight[s] for s in rows])
+        y = pad([self._Y[s] for s in rows], np.nan)
+        return Chunk(rows, pad([self._x[s] for s in rows]), y, weight)
 
+    def width(self, rows: Any) -> int:
+        """Return the number of points in a chunk of these series."""
+        return max(len(self._x[s]) for s in rows)
 
-def open_source(x: Data, Y: Data, weight: Any, out: Any) -> TableSource | ListSource:
-    """Return the source for this layout."""
-    return (ListSource if is_list_of_series(x) else TableSource)(x, Y, weight, out)
+    def allocate(self, dtype: type = float) -> Any:
+        """Return room for a value at each point."""
+        return [None] * self.n_series
+
+    def store(self, target: Any, rows: Any, values: np.ndarray) -> None:
+        """Write a chunk's values."""
+        for position, own in zip(rows, values, strict=True):
+            target[position] = own[: len(self._x[position])]
 
 
 def is_list_of_series(x: Data) -> bool:
@@ -158,14 +165,15 @@ def pad(series: Sequence[np.ndarray], fill: float | None = None) -> np.ndarray:
     return padded if fill is None else np.where(steps < lengths, padded, fill)
 
 
-def _read(table: Data, rows: slice, name: str) -> FloatArray:
+def _read(table: Data, rows: slice | IntArray, name: str) -> FloatArray:
     """Return some rows of a table, or the whole of a vector that all rows share."""
     if len(table.shape) == 2:
         table = table.iloc[rows] if hasattr(table, "iloc") else table[rows]
-    return _as_floats(table, name)
+    return as_floats(table, name)
 
 
-def _as_floats(values: Data, name: str) -> FloatArray:
+def as_floats(values: Data, name: str) -> FloatArray:
+    """Return an array with NaN for whatever is missing."""
     try:
         if np.iscomplexobj(values):
             raise ValueError("it holds complex numbers")
@@ -181,7 +189,8 @@ def _as_floats(values: Data, name: str) -> FloatArray:
         ) from error
 
 
-def _check_out(out: Any, shape: tuple[int, ...]) -> Any:
+def check_out(out: Any, shape: tuple[int, ...]) -> None:
+    """Refuse an `out` that cannot take the curves."""
     is_float = getattr(getattr(out, "dtype", None), "kind", None) == "f"
     if not is_float or out.shape != shape:
         raise ValueError(
@@ -189,4 +198,3 @@ def _check_out(out: Any, shape: tuple[int, ...]) -> Any:
         )
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError("out is read-only. Open a memory map with mode 'r+' or 'w+'.")
-    return out

@@ -18,6 +18,7 @@ import numpy as np
 from skwic._typing import FloatArray
 from skwic.linear.correction import fading
 from skwic.solvers.least_squares import Product, crossed, paired
+from skwic.splines.risk.colour import Colour
 from skwic.splines.risk.problem import SmoothingProblem
 from skwic.splines.risk.reference import Reference, find_reference
 
@@ -83,6 +84,8 @@ class SquaredRisk:
     ----------
     problem : SmoothingProblem
         The series.
+    colour : Colour
+        Their noise.
     weight : ndarray of shape (n_rows,), default=None
         The criterion's weights for a single series. None means those of the fit.
     reference : Reference, default=None
@@ -92,15 +95,16 @@ class SquaredRisk:
     def __init__(
         self,
         problem: SmoothingProblem,
+        colour: Colour,
         weight: FloatArray | None = None,
         reference: Reference | None = None,
     ) -> None:
         self._problem = problem
         self._means = means = _Weighting.of(problem, weight)
-        reference = reference or find_reference(problem)
+        reference = reference or find_reference(problem, colour)
         rotated, gain, excess_noise, plain_edf, equal_noise = reference
         leverage = means.precise + equal_noise * (means.equal - means.precise)
-        self._leverage = excess_noise * leverage
+        self._leverage = excess_noise * colour.power * leverage
         bent = rotated * problem.data if weight is None else rotated @ means.metric
         unseen = rotated * problem.unseen
         # Each distance is quadratic in the gain; these are its other two coefficients.
@@ -112,7 +116,9 @@ class SquaredRisk:
         penalty = self._penalty(size + plain_edf, edf + plain_edf)
         self._reference_value = np.log(self.reference_square) + penalty
         self._error = self.reference_square * np.exp(np.minimum(penalty, 5.0))
-        self.trust = _TRUST * fading(problem.n_samples)
+        self.trust = _TRUST * fading(
+            problem.n_samples / np.atleast_1d(colour.power)[..., :1]
+        )
 
     def evaluate(self, gain: FloatArray, dot: Product = crossed) -> Risk:
         """Score the series at these gains, which `dot` matches with them."""

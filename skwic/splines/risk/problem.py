@@ -90,10 +90,6 @@ class SmoothingProblem(LeastSquares):
             self.probes, *data, self.penalty, self.offset, self.pivot
         )
 
-    def residual(self, rotated: FloatArray) -> FloatArray:
-        """Return ``y - X U c``: shape (..., m, n_rows) from (..., m, k)."""
-        return self.y - self.design.predict(self.spectrum.directions @ rotated.mT).mT
-
     def leverage(self, gain: FloatArray) -> FloatArray:
         """Return the rows' leverages: shape (..., 1, n_rows) from (..., 1, k)."""
         directions = self.spectrum.directions

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from skwic._typing import FloatArray
 from skwic.solvers.least_squares import paired
+from skwic.splines.risk.colour import Colour
 from skwic.splines.risk.excess_noise import excess_noise
 from skwic.splines.risk.problem import SmoothingProblem
 
@@ -44,7 +45,7 @@ class Reference(NamedTuple):
     equal_noise: Any = 1.0
 
 
-def find_reference(problem: SmoothingProblem) -> Reference:
+def find_reference(problem: SmoothingProblem, colour: Colour) -> Reference:
     """Return the reference fit.
 
     Weights may be precisions, and then the weighted fit is the efficient one. If they
@@ -52,14 +53,14 @@ def find_reference(problem: SmoothingProblem) -> Reference:
     or a wrong model give the target; a weighted fit to its residuals restores that.
     The evidence for the two models of the noise blends them.
     """
-    excess = excess_noise(problem)
-    gain, evidence = _posterior(problem, problem.moment, problem.square, excess)
+    excess, tint = excess_noise(problem), colour.power / colour.rest
+    gain, evidence = _posterior(problem, problem.moment, problem.square, excess * tint)
     if not problem.is_weighted:
         return Reference(gain * problem.moment, gain, excess)
     plain = problem.unweighted()
     plain_excess = excess_noise(plain)
     plain_gain, plain_evidence = _posterior(
-        plain, plain.moment, plain.square, plain_excess
+        plain, plain.moment, plain.square, plain_excess * tint
     )
     log_weight = np.log(problem.weight + (problem.weight == 0)).sum(axis=-1)
     equal = expit(plain_evidence - evidence - log_weight[..., None, None] / 2)
@@ -67,13 +68,15 @@ def find_reference(problem: SmoothingProblem) -> Reference:
     moment = problem.moment - problem.data * rotated
     square = problem.square - paired(rotated, problem.moment + moment)
     noise = (problem.noise * problem.unpenalized).clip(1e-12)
-    tilt, _ = _posterior(problem, moment, square, plain_excess, noise, _PRIORS[:1])
+    tilt, _ = _posterior(
+        problem, moment, square, plain_excess * tint, noise, _PRIORS[:1]
+    )
     gain *= 1 - equal
     return Reference(
         equal * (rotated + tilt * moment) + gain * problem.moment,
         gain,
         excess + equal * (plain_excess - excess),
-        equal * paired(plain.data, plain_gain),
+        equal * paired(plain.data * colour.power, plain_gain),
         equal,
     )
 
@@ -89,7 +92,7 @@ def _posterior(
     """Return the posterior mean's gain (..., m, k) and the log evidence (..., m, 1).
 
     The variance of `moment`, relative to that under precision weights, is each series'
-    `excess` times each direction's `noise`.
+    `excess` times the `noise` that they share.
     """
     ratio = _noise_to_signal(problem, priors, noise)
     kept = 1 / (1 + ratio)
@@ -109,7 +112,7 @@ def _posterior(
     # Clipped, since subnormal numbers are slow.
     posterior = np.exp(evidence.clip(-100.0, out=evidence), out=evidence)
     total = posterior.sum(axis=-1, keepdims=True)
-    peak -= np.log(excess) * problem.is_penalized.sum(axis=-1, keepdims=True) / 2
+    peak -= (np.log(excess) * problem.is_penalized).sum(axis=-1, keepdims=True) / 2
     return posterior @ kept * (problem.unpenalized / total), peak + np.log(total)
 
 

@@ -1,16 +1,21 @@
 """A block of series, and the curves that were chosen for them."""
 
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skwic._typing import FloatArray, IntArray
+from skwic.dependence import Places, SerialNoise
 from skwic.families.base import Family
 from skwic.families.gaussian import Gaussian
 from skwic.splines.design import SplineDesign
+from skwic.splines.risk.colour import Colour
 
 
-class Series(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Series:
     """m series of n points. A gap is a point of zero weight with any valid y.
 
     Attributes
@@ -23,6 +28,8 @@ class Series(NamedTuple):
         Added to the predictor.
     row_weights : ndarray of shape (m,) of RowWeight, or None
         The weights with their functions, for a criterion that varies y.
+    noise : ndarray of shape (m, 4), or None
+        The parameters of each series' `SerialNoise`. None means white noise.
     """
 
     unit: FloatArray
@@ -31,22 +38,76 @@ class Series(NamedTuple):
     family: type[Family] = Gaussian
     offset: FloatArray | None = None
     row_weights: Any = None
+    noise: FloatArray | None = None
 
     @property
     def is_shared(self) -> bool:
         """Whether all series have the same points and weights."""
         return self.unit.ndim == 1
 
-    @property
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether all series are Gaussian, and complete at equal steps."""
+        is_plain = self.is_shared and self.family.is_quadratic and self.weight.all()
+        return bool(is_plain and np.ptp(np.diff(self.unit)) < 1e-12)
+
+    @cached_property
     def n_samples(self) -> IntArray:
         """The number of points of positive weight, shape (m,)."""
         return np.full(len(self.y), np.count_nonzero(self.weight, axis=-1))
 
-    def take(self, rows: IntArray | slice) -> "Series":
+    @cached_property
+    def places(self) -> Places:
+        """The order of the points."""
+        return Places.of(self.unit, self.weight > 0)
+
+    @cached_property
+    def extent(self) -> tuple[FloatArray, FloatArray]:
+        """The least and the greatest `unit` of a point with weight, shape (..., 1)."""
+        present = self.weight > 0
+        return (
+            self.unit.min(axis=-1, keepdims=True, where=present, initial=np.inf),
+            self.unit.max(axis=-1, keepdims=True, where=present, initial=-np.inf),
+        )
+
+    def gradient(self, predictor: FloatArray) -> FloatArray:
+        """Return that of each point's loss."""
+        if self.family.is_quadratic:
+            return predictor - self.y
+        return self.family(self.y).gradient(predictor)
+
+    @property
+    def noise_or_white(self) -> FloatArray:
+        """A new array of `noise`."""
+        white = SerialNoise.first_order(np.zeros(len(self.y))).parameters
+        return white if self.noise is None else self.noise.copy()
+
+    def colour(self, size: int) -> Colour:
+        """Return the noise in the `size` smoothest directions of a curve."""
+        if self.noise is None:
+            return Colour()
+        noise, n_rows = SerialNoise(self.noise), self.n_samples[:, None]
+        return Colour.along_curve(noise, self.frequency_step, n_rows, size)
+
+    @property
+    def frequency_step(self) -> FloatArray:
+        """How much faster each of a curve's waves is than the last, shape (..., 1)."""
+        # A periodic curve's waves are faster by the number of its periods.
+        low, high = self.extent
+        return np.maximum(high - low, 1) / self.places.length[..., None]
+
+    def reweighted(self, factor: FloatArray | float) -> "Series":
+        """Return the series with points of their own, and weights times `factor`."""
+        unit, weight, _ = np.broadcast_arrays(self.unit, self.weight * factor, self.y)
+        return replace(self, unit=unit, weight=weight)
+
+    def take(self, rows: Any) -> "Series":
         """Return some of the series."""
         shared = {"family", "unit", "weight"} if self.is_shared else {"family"}
-        own = {k: v for k, v in self._asdict().items() if k not in shared}
-        return self._replace(**{k: v[rows] for k, v in own.items() if v is not None})
+        own = {
+            f.name: getattr(self, f.name) for f in fields(self) if f.name not in shared
+        }
+        return replace(self, **{k: v[rows] for k, v in own.items() if v is not None})
 
 
 class Smooths(NamedTuple):
@@ -56,12 +117,14 @@ class Smooths(NamedTuple):
     ----------
     alpha, n_basis, edf, ic : ndarray
         The choice, its degrees of freedom and its criterion.
-    deviance, dispersion : ndarray
-        The weighted mean deviance and Pearson's dispersion, kept above rounding error.
+    deviance : ndarray
+        The weighted mean deviance, kept above rounding error.
     coef : ndarray of shape (m, k)
         The B-spline coefficients, followed by zeros.
     predictor : ndarray of shape (m, n)
         The curve, plus any offset, at every point.
+    noise : ndarray of shape (m, 4)
+        The parameters of the `SerialNoise` that the choice allowed for.
     """
 
     alpha: FloatArray
@@ -69,17 +132,29 @@ class Smooths(NamedTuple):
     edf: FloatArray
     ic: FloatArray
     deviance: FloatArray
-    dispersion: FloatArray
     coef: FloatArray
     predictor: FloatArray
+    noise: FloatArray
+
+    def take(self, rows: Any) -> "Smooths":
+        """Return some of the curves."""
+        return Smooths(*(values[rows] for values in self))
 
     def adopt(self, rows: IntArray, other: "Smooths", chosen: Any) -> "Smooths":
-        """Overwrite these rows with the `chosen` curves of `other`, of larger basis."""
-        extra = other.coef.shape[1] - self.coef.shape[1]
-        wider = self._replace(coef=np.pad(self.coef, ((0, 0), (0, extra))))
-        for target, source in zip(wider, other, strict=True):
-            target[rows] = source[chosen]
+        """Overwrite these rows with the `chosen` curves of `other`.
+
+        Only a larger basis makes a new record.
+        """
+        width = max(self.coef.shape[1], other.coef.shape[1])
+        wider, source = self._widen(width), other.take(chosen)._widen(width)
+        for target, values in zip(wider, source, strict=True):
+            target[rows] = values
         return wider
+
+    def _widen(self, width: int) -> "Smooths":
+        if not (extra := width - self.coef.shape[1]):
+            return self
+        return self._replace(coef=np.pad(self.coef, ((0, 0), (0, extra))))
 
 
 def evaluate(design: SplineDesign, coef: FloatArray) -> FloatArray:

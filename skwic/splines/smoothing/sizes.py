@@ -1,17 +1,21 @@
-"""The choice of basis size: from a grid, or by growing as far as the data need."""
+"""The choice of a curve's noise and basis size."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import convolve1d
 
-from skwic._typing import BoolArray, FloatArray
+from skwic._blocks import slices
+from skwic._typing import BoolArray, FloatArray, IntArray
+from skwic.dependence import SerialNoise
 from skwic.splines.basis import BSplineBasis
+from skwic.splines.smoothing.cycles import missed_cycles
 from skwic.splines.smoothing.newton import NewtonStack
+from skwic.splines.smoothing.noise import may_be_serial, noise_about
 from skwic.splines.smoothing.records import Series, Smooths
 from skwic.splines.smoothing.search import choose_penalty
 from skwic.splines.smoothing.spectral import SpectralStack, is_spectral
+from skwic.splines.smoothing.structure import Missed
 
 FIRST_SIZE = 20
 _LARGER_SIZES = FIRST_SIZE * 2 ** np.arange(1, 7)
@@ -19,28 +23,16 @@ _LARGER_SIZES = FIRST_SIZE * 2 ** np.arange(1, 7)
 _LARGEST_SHARE = 0.7
 # Entries of the k × k matrices, and of their like, that a stack holds at a time.
 _STACK_SIZE = 2**18
-# A periodogram peak this far above its neighbours is a cycle; noise seldom has one.
-_PEAK = 16.0
-_NEIGHBOURS = (np.abs(np.arange(-10, 11)) > 2) / 16
-
-_Smoother = Callable[[Series, int], Smooths]
+# The fall in the criterion, in effective observations, that a larger basis must bring.
+_MARGIN = 2.0
 
 
-def choose_smoothing(
-    series: Series,
-    basis: BSplineBasis,
-    sizes: Sequence[int] | None = None,
-    alphas: Sequence[float] | None = None,
-    criterion: str = "ic_corrected",
-) -> Smooths:
-    """Return the curve that each series' criterion prefers.
+@dataclass(frozen=True)
+class Smoother:
+    """How to choose each series' curve, which minimizes ``Σ v loss / Σv + α β′Pβ / 2``.
 
-    Each minimizes ``Σ vᵢ lossᵢ / Σv + α β′Pβ / 2``.
-
-    Parameters
+    Attributes
     ----------
-    series : Series
-        The data.
     basis : BSplineBasis
         The kind of basis; its size is not used.
     sizes : sequence of int, default=None
@@ -49,124 +41,201 @@ def choose_smoothing(
         The penalties to compare. None searches all.
     criterion : str, default="ic_corrected"
         A key of `skwic.criteria.CRITERIA`.
+    autocorrelation : float, default=None
+        That of AR(1) noise. None estimates each series' noise.
     """
-    if series.family.is_quadratic and series.offset is not None:
-        rest = series._replace(y=series.y - series.offset, offset=None)
-        best = choose_smoothing(rest, basis, sizes, alphas, criterion)
-        return best._replace(predictor=best.predictor + series.offset)
-    # Ties go to the first candidate, which is the simplest.
-    grid = None if alphas is None else np.unique(alphas)[::-1].astype(float)
 
-    def smooth(part: Series, size: int) -> Smooths:
-        return _smooth(part, replace(basis, n_basis=int(size)), grid, criterion)
+    basis: BSplineBasis
+    sizes: Sequence[int] | None = None
+    alphas: Sequence[float] | None = None
+    criterion: str = "ic_corrected"
+    autocorrelation: float | None = None
 
-    if sizes is None:
-        return _grow(series, smooth, basis.periodic)
-    smallest, *others = sorted(set(sizes))
-    best = smooth(series, smallest)
-    for size in others:
-        trial = smooth(series, size)
-        rows = np.flatnonzero(trial.ic < best.ic)
-        best = best.adopt(rows, trial, rows)
-    return best
+    def __call__(self, series: Series, start: IntArray | None = None) -> Smooths:
+        """Return the curve that each series' criterion prefers.
 
-
-def _smooth(
-    series: Series, basis: BSplineBasis, alphas: FloatArray | None, criterion: str
-) -> Smooths:
-    is_direct = is_spectral(series.family, criterion)
-    stack = SpectralStack if is_direct else NewtonStack
-    n_series, n_points = series.y.shape
-    step = max(1, _STACK_SIZE // (basis.n_basis**2 + 4 * n_points))
-    if n_series <= step or (is_direct and series.is_shared):
-        return choose_penalty(stack(series, basis, criterion), alphas)
-    parts = [
-        choose_penalty(
-            stack(series.take(slice(start, start + step)), basis, criterion), alphas
-        )
-        for start in range(0, n_series, step)
-    ]
-    return Smooths(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _grow(series: Series, smooth: _Smoother, periodic: bool) -> Smooths:
-    """Try each larger size at whose scale the residuals still have structure.
-
-    One size may be no better than the last although the next is, as with many cycles.
-    """
-    best = smooth(series, FIRST_SIZE)
-    room = _LARGEST_SHARE * series.n_samples
-    sizes = _LARGER_SIZES[room.max() >= _LARGER_SIZES]
-    if not len(sizes):
+        A basis that may grow does so from each series' `start`, if that is given.
+        """
+        if series.family.is_quadratic and series.offset is not None:
+            best = self(replace(series, y=series.y - series.offset, offset=None), start)
+            return best._replace(predictor=best.predictor + series.offset)
+        if self.autocorrelation:
+            stated = SerialNoise.first_order([self.autocorrelation] * len(series.y))
+            series = replace(series, noise=stated.parameters)
+        if self.sizes is None:
+            best = self._grow(series, self._at_own_sizes(series, start))
+            return self._keep_cycles(series, best)
+        best = self._compare(series)
+        if self.autocorrelation is not None:
+            return best
+        if len(rows := np.flatnonzero(may_be_serial(series, best))):
+            part = series.take(rows)
+            noise = (
+                noise_about(part, best.take(rows), self.basis)
+                if series.is_even
+                else part.noise_or_white
+            )
+            # The candidates may be too stiff to tell signal from noise. At even steps
+            # that matters only to strong noise, which may be a cycle.
+            is_open = (SerialNoise(noise).correlation > 0.25) | (not series.is_even)
+            if is_open.any():
+                noise[is_open] = Smoother(self.basis)(part.take(is_open)).noise
+            self._redo(part, rows, noise, best)
         return best
-    residuals = _BinnedResiduals(series, best, int(sizes[-1]), periodic)
-    for size in sizes:
-        rows = np.flatnonzero(residuals.has_structure(size, best) & (size <= room))
-        if not len(rows):
-            continue
+
+    def _keep_cycles(self, series: Series, best: Smooths) -> Smooths:
+        """Where a cycle has passed for noise, let that last a fifth of a period."""
+        rows = np.flatnonzero(~SerialNoise(best.noise).is_white)
+        if self.autocorrelation is not None or not len(rows):
+            return best
+        n_cycles = missed_cycles(series.take(rows), best.take(rows))
+        if not len(rows := rows[n_cycles > 0]):
+            return best
         part = series.take(rows)
-        trial = smooth(part, size)
-        # BIC's price keeps the basis from chasing correlated noise, which has no peak.
-        n_samples = part.n_samples
-        price = np.where(residuals.has_cycle(size, rows), 2.0, np.log(n_samples))
-        gain = n_samples * _relative_gain(part, best.deviance[rows], trial)
-        better = gain > price * np.maximum(trial.edf - best.edf[rows], 1.0)
-        if better.any():
-            best = best.adopt(rows[better], trial, better)
-            residuals = _BinnedResiduals(series, best, int(sizes[-1]), periodic)
-    return best
+        memory = np.maximum(part.places.length / n_cycles[n_cycles > 0] / 5, 1)
+        found = SerialNoise(best.noise[rows]).correlation
+        noise = SerialNoise.first_order(np.minimum((memory - 1) / (memory + 1), found))
+        again = replace(self, autocorrelation=0.0)(
+            replace(part, noise=noise.parameters)
+        )
+        is_followed = again.deviance < best.deviance[rows] / 2
+        return best.adopt(rows[is_followed], again, is_followed)
 
+    def _compare(self, series: Series) -> Smooths:
+        smallest, *others = sorted(set(self.sizes or ()))
+        best = self.at_size(series, smallest)
+        for size in others:
+            trial = self.at_size(series, size)
+            rows = np.flatnonzero(trial.ic < best.ic)
+            best = best.adopt(rows, trial, rows)
+        return best
 
-def _relative_gain(series: Series, deviance: FloatArray, trial: Smooths) -> FloatArray:
-    """Return the likelihood ratio per point, allowing for overdispersion."""
-    if series.family.has_dispersion:
-        return np.log(deviance / trial.deviance)
-    return (deviance - trial.deviance) / trial.dispersion
+    def _redo(
+        self, part: Series, rows: IntArray, noise: FloatArray, best: Smooths
+    ) -> bool:
+        """Choose again, in place, for those of `rows` whose noise has changed."""
+        changed = ~np.isclose(noise, best.noise[rows], 1e-3, 0).all(axis=1)
+        if changed.any():
+            again = self._compare(replace(part, noise=noise).take(changed))
+            best.adopt(rows[changed], again, slice(None))
+        return bool(changed.any())
 
+    def at_size(self, series: Series, size: int) -> Smooths:
+        """Return the best curves of one size, under the series' own noise."""
+        basis = replace(self.basis, n_basis=int(size))
+        # Ties go to the first candidate, which is the simplest.
+        grid = None if self.alphas is None else np.unique(self.alphas)[::-1] * 1.0
+        is_direct = is_spectral(series.family, self.criterion)
+        stack = SpectralStack if is_direct else NewtonStack
+        n_series, n_points = series.y.shape
+        step = max(1, _STACK_SIZE // (is_direct * basis.n_basis**2 + 4 * n_points))
+        if n_series <= step or (is_direct and series.is_shared):
+            return choose_penalty(stack(series, basis, self.criterion), grid)
+        parts = [
+            choose_penalty(stack(series.take(some), basis, self.criterion), grid)
+            for some in slices(n_series, step)
+        ]
+        return Smooths(*map(np.concatenate, zip(*parts, strict=True)))
 
-class _BinnedResiduals:
-    """Sums of residuals over equal bins, which show what a basis has missed."""
+    def _at_own_sizes(self, series: Series, sizes: IntArray | None) -> Smooths:
+        if sizes is None or np.ptp(sizes) == 0:
+            return self.at_size(series, FIRST_SIZE if sizes is None else sizes[0])
+        # All series take the commonest size first, which makes a record to write in.
+        common = int(np.bincount(sizes).argmax())
+        best = self.at_size(series, common)
+        for size in np.unique(sizes[sizes != common]):
+            rows = np.flatnonzero(sizes == size)
+            best = best.adopt(rows, self.at_size(series.take(rows), size), slice(None))
+        return best
 
-    def __init__(
-        self, series: Series, smooths: Smooths, n_bins: int, periodic: bool
-    ) -> None:
-        bins = BSplineBasis(n_bins, 0, 1, periodic, "constant").design(series.unit)
-        share = series.weight / series.weight.sum(axis=-1, keepdims=True)
-        if series.family.is_quadratic:
-            residual = smooths.predictor - series.y
-        else:
-            residual = series.family(series.y).terms(smooths.predictor).gradient
-        weighted = share * residual
-        self._n_samples = series.n_samples
-        self._square = np.maximum(np.vecdot(weighted, residual), 1e-300)
-        if series.family.is_quadratic:
-            self._square = np.maximum(self._square, smooths.deviance)
-        self._mass = bins.adjoint(share)
-        self._sums = (
-            bins.adjoint(weighted.T).T if series.is_shared else bins.adjoint(weighted)
+    def _missed(self, series: Series, best: Smooths) -> Missed:
+        n_bins = max(larger_sizes(series), default=FIRST_SIZE)
+        return Missed(series, best, n_bins, self.basis.periodic)
+
+    def _doubts(self, series: Series, best: Smooths, missed: Missed) -> BoolArray:
+        """Return which series' residuals are not white."""
+        doubts = may_be_serial(series, best)
+        for size, fits in larger_sizes(series).items():
+            doubts |= missed.has_structure(size) & fits
+        return doubts
+
+    def _grow(self, series: Series, best: Smooths) -> Smooths:
+        """Return these curves, or better ones where they leave something to gain."""
+        missed = self._missed(series, best)
+        is_open = self._doubts(series, best, missed)
+        for size, fits in larger_sizes(series).items():
+            is_open |= missed.needs(size) & fits
+        if len(rows := np.flatnonzero(is_open)):
+            grown = self._refine(series.take(rows), best.take(rows))
+            best = best.adopt(rows, grown, slice(None))
+        return best
+
+    def _refine(self, series: Series, best: Smooths) -> Smooths:
+        """Try each larger size at whose scale the residuals still have structure.
+
+        One size may be no better than the last although the next is, as with cycles.
+        """
+        sizes, is_due = larger_sizes(series), np.ones(len(series.y), bool)
+        missed = self._review(series, best, is_due, sizes)
+        for size, fits in sizes.items():
+            if not len(rows := np.flatnonzero(missed.needs(size) & fits)):
+                continue
+            part = replace(series, noise=best.noise).take(rows)
+            trial = self.at_size(part, size)
+            is_total = self.criterion not in ("aic", "bic")
+            unit = part.weight.sum(axis=-1) / part.n_samples if is_total else 1.0
+            if (better := trial.ic < best.ic[rows] - _MARGIN * unit).any():
+                best = best.adopt(rows[better], trial, better)
+                # At even steps the noise is read from y itself, whatever the curve.
+                is_due[rows[better]] |= not series.is_even
+                missed = self._review(series, best, is_due, sizes)
+        if is_due.any():
+            self._review(series, best, is_due, {})
+        return best
+
+    def _review(
+        self,
+        series: Series,
+        best: Smooths,
+        is_due: BoolArray,
+        sizes: dict[int, BoolArray],
+    ) -> Missed:
+        """Estimate the noise where that `is_due`, and return what the curves then miss.
+
+        A cycle that one of `sizes` follows is fitted first, and its series stays due:
+        at uneven steps it would pass for noise.
+        """
+        missed, wanted = self._missed(series, best), is_due.copy()
+        if self.autocorrelation is not None or not wanted.any():
+            return missed
+        doubts = self._doubts(series, best, missed) | ~SerialNoise(best.noise).is_white
+        for size, fits in sizes.items():
+            rows = np.flatnonzero(wanted & doubts & fits & (size > best.n_basis))
+            wanted[rows] = ~missed.has_cycle(size, rows)
+        is_due &= ~wanted
+        wanted &= doubts
+        return (
+            self._missed(series, best)
+            if self._find_noise(series, best, wanted)
+            else missed
         )
 
-    def has_structure(self, size: int, smooths: Smooths) -> BoolArray:
-        """Return whether `size` bins differ by far more than noise explains."""
-        sums, mass = _merge(self._sums, size), _merge(self._mass, size)
-        between = np.vecdot(sums, sums / np.where(mass > 0, mass, 1.0))
-        occupied = np.count_nonzero(mass, axis=-1)
-        within = (self._square - between) / np.maximum(self._n_samples - occupied, 1)
-        # A large basis costs more to try, and has more degrees of freedom to pay for.
-        bar = min(1 + size / 80, 2.0) * occupied - smooths.edf
-        # Once bins hold one distinct x each, finer knots can add nothing.
-        is_finer = occupied > 1.25 * np.count_nonzero(_merge(mass, size // 2), axis=-1)
-        return is_finer & (between > within * np.maximum(bar, occupied / 2))
-
-    def has_cycle(self, size: int, rows: np.ndarray) -> BoolArray:
-        """Return whether the residuals hold a cycle that `size` functions follow."""
-        power = np.abs(np.fft.rfft(_merge(self._sums[rows], size))) ** 2
-        is_peak = power > _PEAK * convolve1d(power, _NEIGHBOURS, mode="mirror")
-        return is_peak[:, : int(size / 2.5)].any(axis=-1)
+    def _find_noise(self, series: Series, best: Smooths, wanted: BoolArray) -> bool:
+        """Estimate some series' noise, and return whether that changed any curve."""
+        if not len(rows := np.flatnonzero(wanted)):
+            return False
+        noise, changed = (
+            noise_about(series.take(rows), best.take(rows), self.basis),
+            False,
+        )
+        for size in np.unique(sizes := best.n_basis[rows]).tolist():
+            own = rows[sizes == size]
+            alone = replace(self, sizes=[size])
+            changed |= alone._redo(series.take(own), own, noise[sizes == size], best)
+        return changed
 
 
-def _merge(sums: FloatArray, size: int) -> FloatArray:
-    """Add neighbouring bins until `size` are left."""
-    while sums.shape[-1] > size:
-        sums = sums[..., ::2] + sums[..., 1::2]
-    return sums
+def larger_sizes(series: Series) -> dict[int, BoolArray]:
+    """Return the sizes to grow through, and which series have the points for each."""
+    room = _LARGEST_SHARE * series.n_samples
+    return {size: size <= room for size in _LARGER_SIZES.tolist() if size <= room.max()}

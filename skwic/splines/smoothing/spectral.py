@@ -6,6 +6,7 @@ from skwic._typing import FloatArray
 from skwic.families import Family
 from skwic.solvers.least_squares import Product, crossed, paired
 from skwic.splines.basis import BSplineBasis
+from skwic.splines.risk.colour import Colour
 from skwic.splines.risk.formula import LOG_NORMAL_CONSTANT, SquaredRisk
 from skwic.splines.risk.problem import SmoothingProblem
 from skwic.splines.smoothing.records import Series, Smooths, evaluate
@@ -31,8 +32,13 @@ class SpectralStack(Stack):
         self._problem = SmoothingProblem(
             probes, design, y - mean, weight, basis.penalty, mean
         )
-        self._criterion = criterion
-        self._risk = SquaredRisk(self._problem) if criterion == "ic_corrected" else None
+        self._criterion, self._noise = criterion, series.noise_or_white
+        self._colour = series.colour(basis.n_basis)
+        if series.noise is not None and not series.is_shared:
+            self._colour = Colour(*(part[:, None] for part in self._colour))
+        self._risk = None
+        if criterion == "ic_corrected":
+            self._risk = SquaredRisk(self._problem, self._colour)
 
     def alpha_at(self, nodes: FloatArray) -> FloatArray:
         return self._problem.alpha_at(nodes)
@@ -62,7 +68,7 @@ class SpectralStack(Stack):
             np.vecdot(gain, problem.data).ravel(),
             ic.ravel(),
             variance,
-            variance.copy(),
             coef,
             evaluate(problem.design, coef),
+            self._noise,
         )

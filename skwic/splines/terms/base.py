@@ -28,10 +28,11 @@ class Modes(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """A term that is one P-spline: its basis, and each row's place in [0, 1]."""
+    """A term as one P-spline: its basis, each row's place in [0, 1], its length."""
 
     basis: BSplineBasis
     unit: FloatArray
+    span: float = 1.0
 
 
 class Term(ABC):

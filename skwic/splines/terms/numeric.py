@@ -52,7 +52,9 @@ class SmoothTerm(LinearTerm):
         return self.basis.probes(self.scale(*columns), present)
 
     def curve(self, *columns: np.ndarray) -> Curve | None:
-        return None if self.is_constant else Curve(self.basis, self.scale(*columns))
+        if self.is_constant:
+            return None
+        return Curve(self.basis, self.scale(*columns), self.scale.span)
 
     def refined(self, n_basis: int) -> Term:
         return replace(self, basis=replace(self.basis, n_basis=n_basis))

@@ -146,8 +146,13 @@ def test_an_empty_region_warns_once(batch, small_chunks):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"Y": np.ones(80)}, r"pass y\[None\]"),
-        ({"Y": np.ones((80, 3))}, "pass Y.T"),
+        ({"axis": 2}, "no axis 2"),
+        ({"x": "time"}, "names no dimension"),
+        ({"season": 2, "period": 2}, "not both"),
+        ({"outliers": "up"}, "outliers must be"),
+        ({"outliers": "low", "family": "binomial"}, "has no outliers"),
+        ({"autocorrelation": 1}, "autocorrelation"),
+        ({"Y": np.ones((80, 3))}, "pass axis=0"),
         ({"Y": [[1, 2], [3]]}, "give x as a list too"),
         ({"Y": np.ones((2, 80), complex)}, "real numbers"),
         ({"x": np.full(80, np.nan)}, "x holds NaN"),

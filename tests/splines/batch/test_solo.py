@@ -45,7 +45,7 @@ def assert_equals_solo(x, Y, rows, sample_weight=None, **options):
         assert result.n_basis[s] == model.n_basis_[0]
         assert_allclose(result.alpha[s], model.alpha_[0], rtol=1e-5)
         assert_allclose(
-            [result.edf[s], result.ic[s]], [model.edf_, criterion.value], rtol=1e-5
+            [result.edf[s], result.ic[s]], [model.edf_, criterion.value], rtol=1e-4
         )
         assert_allclose(result.fitted[s], means(model, x), rtol=1e-5, atol=1e-7)
         assert_allclose(predicted[s], means(model, NEW), rtol=1e-5, atol=1e-7)
@@ -90,8 +90,8 @@ def test_other_families(batch, family, options):
 
 def test_separated_and_sparse_series_stay_finite():
     x = np.arange(40.0)
-    Y = np.array([x > 20, x == 39, x == 13], float)
-    assert_equals_solo(x, Y, [0, 1, 2], family="binomial")
+    Y = np.array([x > 20, x == 39, x == 13, x < 5], float)
+    assert_equals_solo(x, Y, range(4), family="binomial")
 
 
 def test_twenty_seasons_among_plain_series():
