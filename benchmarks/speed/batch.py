@@ -7,6 +7,7 @@ The last is a command of its own, which writes about 6 GB to the given folder::
 
 import argparse
 import tracemalloc
+from array import array
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,8 @@ from numpy.lib.format import open_memmap
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import SplineTransformer
 
+from benchmarks.series import clouds
+from benchmarks.series.noise import draw_noise
 from benchmarks.speed import Case, Peer, RPeer
 from skwic import smooth_batch
 
@@ -39,6 +42,19 @@ def make_counts(n_series):
     data = make_batch(n_series, 365)
     truth = np.exp(1 + data["truth"])
     return data | {"truth": truth, "Y": np.random.default_rng(1).poisson(truth)}
+
+
+def make_clouds(n_series, years, per_year):
+    x, truth, _, Y = clouds.draw(
+        np.random.default_rng(0), n_series, years, per_year, 0.03, 0.8
+    )
+    return {"x": 1.0 * x, "Y": Y, "truth": truth}
+
+
+def make_correlated(n_series, missing=0.0):
+    data = make_batch(n_series, missing=missing)
+    slow = draw_noise(np.random.default_rng(1), data["Y"].shape, [1], [1, -0.7], 0)
+    return data | {"Y": data["truth"] + 0.3 * slow + 0 * data["Y"]}
 
 
 def make_lists(n_series):
@@ -71,6 +87,27 @@ def whittaker(data):
     return np.array(curves)
 
 
+def modape(data):
+    from modape.whittaker import ws2doptvp
+
+    weight, penalties = np.ones(len(data.x)), array("d", np.arange(-2, 4.1, 0.2))
+    return np.array([ws2doptvp(y, weight, penalties, 0.9)[0] for y in data.Y])
+
+
+def gamrs(data):
+    from gamrs import CrTerm, Gam
+
+    model, X = (
+        Gam(terms=[CrTerm(0, k=20)], family="poisson", method="fREML"),
+        data.x[:, None],
+    )
+    return np.array([model.fit(X, 1.0 * y).predict(X) for y in data.Y])
+
+
+MODAPE = Peer(
+    "modape", modape, lambda result, data: result, requires="modape.whittaker"
+)
+GAMRS = Peer("gamrs", gamrs, lambda result, data: result, requires="gamrs")
 RIDGE = Peer("RidgeCV per target", ridge, lambda result, data: result)
 WHITTAKER = Peer(
     "whittaker-eilers",
@@ -117,12 +154,40 @@ CASES = [
     case("200 × 500 with gaps, defaults", FEW_GAPS, [WHITTAKER]),
     case("200 × 500 with gaps, leave-one-out", FEW_GAPS, criterion="loo"),
     case("1,000 lists of about 450", partial(make_lists, 1000)),
-    case("200 × 365 counts", partial(make_counts, 200), family="poisson"),
+    case("5,000 × 500, correlated noise", partial(make_correlated, 5000), [RIDGE]),
+    case(
+        "1,000 × 500 with gaps, correlated noise",
+        partial(make_correlated, 1000, 0.1),
+        [SMOOTH_SPLINE],
+    ),
+    case(
+        "1,000 × 365 counts", partial(make_counts, 1000), [GAMRS], 2, family="poisson"
+    ),
+    case(
+        "1,000 × 365 under clouds",
+        partial(make_clouds, 1000, 1, 365),
+        [MODAPE],
+        2,
+        outliers="low",
+    ),
+    case(
+        "1,000 × 460 under clouds, 20 years",
+        partial(make_clouds, 1000, 20, 23),
+        [MODAPE],
+        2,
+        outliers="low",
+    ),
+    case("1,000 × 460 with a season", partial(make_clouds, 1000, 20, 23), season=23),
     case("one series of 100", partial(make_batch, 1, 100)),
     Case(
         "Batch, predict 1,000 × 1,000",
         partial(make_result, 1000),
         lambda data: data.result.predict(data.x),
+    ),
+    Case(
+        "Batch, intervals 200 × 1,000",
+        partial(make_result, 200),
+        lambda data: data.result.predict_interval(data.x),
     ),
 ]
 

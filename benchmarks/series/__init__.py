@@ -1,0 +1,1 @@
+"""Smoothing of series: correlated noise, gaps in real series, and clouds."""
