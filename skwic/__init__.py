@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     )
     from skwic.splines.batch import smooth_batch
     from skwic.splines.classifier import PSplineClassifier
+    from skwic.splines.quantile_regressor import PSplineQuantileRegressor
     from skwic.splines.regressor import PSplineRegressor
     from skwic.tables.cell_probability import CellProbabilityModel
     from skwic.tables.criterion import PhiIC
@@ -46,6 +47,7 @@ _MODULES = {
     "LikelihoodModel": "likelihood.general",
     "LogLinear": "tables.log_linear",
     "PSplineClassifier": "splines.classifier",
+    "PSplineQuantileRegressor": "splines.quantile_regressor",
     "PSplineRegressor": "splines.regressor",
     "PhiIC": "tables.criterion",
     "QuantileAR": "quantile.autoregression",

@@ -46,6 +46,14 @@ def label_ticks(axis: Any, values: Sequence[Any], max_ticks: int = 30) -> None:
     axis.set_ticks(positions, labels, **PLAIN, **(slant if is_crowded else {}))
 
 
+def add_legend(ax: Any, lines: list[Any], labels: Sequence[str], title: str) -> None:
+    """Show users' labels as they are, even those that start with an underscore."""
+    legend = ax.legend(lines, ["-"] * len(lines), title=title, fontsize="small")
+    legend.get_title().set(**PLAIN)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **PLAIN)
+
+
 def format_dates(ax: Any, x: np.ndarray) -> None:
     """Give a horizontal axis of dates short labels that do not overlap."""
     if x.dtype.kind == "M":

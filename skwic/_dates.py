@@ -44,7 +44,7 @@ def read_dates(x: Data) -> np.ndarray:
     values = as_array(x)
     if values.dtype != object or not is_temporal(_first(values)):
         return values
-    is_known = np.array([not _is_missing(value) for value in values.flat])
+    is_known = np.array([not is_absent(value) for value in values.flat])
     known = values.ravel()[is_known]
     if len({getattr(value, "tzinfo", None) is None for value in known}) > 1:
         raise ValueError("Only some of the dates have a time zone. Give all one.")
@@ -153,14 +153,14 @@ def _as_pandas_index(x: Data) -> Any:
     return pd.DatetimeIndex(x) if x.dtype.kind == "M" else None
 
 
-def _is_missing(value: Any) -> bool:
+def is_absent(value: Any) -> bool:
     if is_temporal(value) or isinstance(value, float):
         return value != value
     return value is None or type(value).__name__ == "NAType"
 
 
 def _first(values: np.ndarray) -> Any:
-    return next((value for value in values.flat if not _is_missing(value)), None)
+    return next((value for value in values.flat if not is_absent(value)), None)
 
 
 def _as_scalar(value: Any) -> Any:

@@ -123,11 +123,13 @@ def test_among_periods_a_date_is_the_one_that_holds_it():
 
 
 @pytest.mark.parametrize("hold", NAIVE.values(), ids=NAIVE)
-def test_a_missing_date_is_in_no_region_and_no_fit(hold):
+def test_a_missing_date_is_in_no_region_and_on_no_curve(hold):
     dates = DAYS.where(np.arange(N) > 0)
     assert_rows("2021-02-01", hold(dates), dates, "2021-02-01")
-    with pytest.raises(ValueError, match="NaT"):
-        PSplineRegressor().fit(frame(hold(dates)), Y)
+    model, days = PSplineRegressor(categorical_features=()), in_days(DAYS)[:, None] + 0
+    fitted = model.fit(frame(hold(dates)), Y).predict(frame(hold(dates)))
+    days[0] = np.nan
+    assert_allclose(fitted, model.fit(days, Y).predict(days), atol=1e-6)
     fitted = smooth_batch([hold(dates)], [Y]).fitted[0]
     assert_allclose(fitted, [np.nan, *smooth_batch(DAYS[1:], [Y[1:]]).fitted[0]], 1e-5)
 
@@ -175,7 +177,11 @@ def test_splines_equal_those_on_days(dates, hold, model, is_periodic):
     days, y = in_days(dates)[:, None], Y if model is PSplineRegressor else Y > 0
     period = days.max() // 1.5
     expected, fitted = (
-        model(alpha=1.0, periodic_features={0: length} if is_periodic else None)
+        model(
+            1.0,
+            categorical_features=(),
+            periodic_features={0: length} if is_periodic else None,
+        )
         for length in (period, timedelta(days=period))
     )
     expected.fit(days, y)
@@ -305,7 +311,7 @@ def test_lags_refuse_dates_that_do_not_match():
 @every_case
 def test_a_term_is_drawn_over_the_range_of_its_dates(dates, hold):
     X, ax = frame(hold(dates)), Figure().subplots()
-    model = PSplineRegressor(alpha=1.0).fit(X, Y)
+    model = PSplineRegressor(alpha=1.0, categorical_features=()).fit(X, Y)
     grid = SplineTermsDisplay.from_estimator(model, X, ax=ax).curves[0].grid
     assert_array_equal(grid[[0, -1]], dates.to_numpy("M8[ns]")[[0, -1]])
     assert (grid[1:] > grid[:-1]).all()

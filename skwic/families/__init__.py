@@ -9,6 +9,7 @@ from skwic.families.classes import Binomial
 from skwic.families.gamma import Gamma
 from skwic.families.gaussian import Gaussian
 from skwic.families.poisson import Poisson
+from skwic.families.tweedie import Tweedie
 
 __all__ = [
     "FAMILIES",
@@ -19,6 +20,7 @@ __all__ = [
     "Noise",
     "Poisson",
     "Terms",
+    "Tweedie",
     "find_family",
 ]
 
@@ -26,6 +28,7 @@ FAMILIES: dict[str, type[Family]] = {
     "gaussian": Gaussian,
     "poisson": Poisson,
     "gamma": Gamma,
+    "tweedie": Tweedie,
     "binomial": Binomial,
 }
 

@@ -1,7 +1,7 @@
 """What every type of outcome provides."""
 
 from abc import ABC, abstractmethod
-from math import inf
+from math import inf, nan
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -35,11 +35,14 @@ class Noise(NamedTuple):
         Only counts have an `excess`.
     n_residuals : float
         The degrees of freedom of the estimate.
+    power : float
+        That of the mean in a Tweedie family's variance.
     """
 
-    dispersion: float
+    dispersion: Any
     excess: float
     n_residuals: float
+    power: float = nan
 
     def standard_limits(self, level: float) -> FloatArray:
         """Return the lower and the upper limit in standard errors."""
@@ -66,6 +69,8 @@ class Family(ABC):
         Whether y has a density with a scale to estimate. Otherwise it is discrete.
     is_quadratic : bool
         Whether the loss is half the squared error, which has a closed-form fit.
+    is_stackable : bool
+        Whether y alone makes an instance, and may hold many series.
     deviance_power : float
         The power of the mean that the variance is, roughly, proportional to.
     support : str
@@ -79,6 +84,7 @@ class Family(ABC):
     link: ClassVar[Link] = LOG
     has_dispersion: ClassVar[bool] = False
     is_quadratic: ClassVar[bool] = False
+    is_stackable: ClassVar[bool] = True
     deviance_power: ClassVar[float] = 1
     support: ClassVar[str] = "y >= 0"
     predictor_shape: tuple[int, ...] = ()

@@ -40,6 +40,11 @@ class Categorical(Family):
         probability = class_probability(self.decision(predictor))
         return weight.mean_over_classes(self.classes, probability)
 
+    def pearson_dispersion(
+        self, terms: Terms, weight: FloatArray, inflation: float
+    ) -> float:
+        return 1.0
+
     def respond(self, method: str, predictor: FloatArray, tilt: Any) -> Any:
         decision = self.decision(predictor) - tilt
         match method:
@@ -87,11 +92,6 @@ class Binomial(Categorical):
     def is_exact(self, terms: Terms, weight: FloatArray) -> bool:
         return bool(np.abs(terms.gradient[weight > 0]).max() < 0.5)
 
-    def pearson_dispersion(
-        self, terms: Terms, weight: FloatArray, inflation: float
-    ) -> float:
-        return 1.0
-
     def noise(
         self,
         predictor: FloatArray,
@@ -132,6 +132,8 @@ class Multinomial(Categorical):
     The default contrasts are K - 1 orthonormal rows that sum to zero. They remove the
     softmax's redundant direction and leave a ridge penalty as it is.
     """
+
+    is_stackable = False
 
     def __init__(
         self, y: IntArray, classes: np.ndarray, contrasts: FloatArray | None = None
@@ -183,6 +185,29 @@ class Multinomial(Categorical):
 
     def decision(self, predictor: FloatArray) -> FloatArray:
         return predictor @ self.contrasts
+
+    def pearson_residuals(
+        self, predictor: FloatArray, present: BoolArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return those of the first contrast."""
+        residual = np.where(present, -self.terms(predictor).gradient[:, 0], 0.0)
+        scale = np.sqrt(np.mean(residual**2, keepdims=True, where=present)) + 1e-150
+        return residual / scale, scale
+
+    def noise(
+        self,
+        predictor: FloatArray,
+        weight: FloatArray,
+        n_residuals: float,
+        inflation: float,
+    ) -> tuple[Noise, FloatArray | None]:
+        """Let each gradient stand for its own variance, if weights may follow y."""
+        root = (
+            None
+            if are_even(weight)
+            else self.terms(predictor).gradient * inflation**0.5
+        )
+        return Noise(1.0, 0.0, np.inf), root
 
 
 def class_family(y: IntArray, classes: np.ndarray) -> Categorical:

@@ -29,8 +29,10 @@ class Gaussian(Family):
         return Terms(error**2 / 2, error, np.ones_like(error))
 
     def resolution(self, weight: FloatArray) -> Any:
-        variance = np.average((self.y.T - self.constant(weight)).T ** 2, -1, weight)
-        return 1e-20 * variance + 1e-26 * np.average(self.y**2, -1, weight) + 1e-150
+        total = weight.sum(axis=-1)
+        mean = np.vecdot(self.y, weight) / total
+        variance = np.vecdot((self.y.T - mean).T ** 2, weight) / total
+        return 1e-20 * variance + 1e-26 * mean**2 + 1e-150
 
     def expected_weight(
         self, weight: RowWeight, predictor: FloatArray, dispersion: float

@@ -4,9 +4,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from skwic._typing import FloatArray
-from skwic.families.base import Family, Terms
+from skwic.families.base import Family, Noise, Terms, mean_error, tail_probabilities
 from skwic.families.compound import log_factor
 from skwic.families.gamma import Gamma
 from skwic.families.gaussian import Gaussian
@@ -33,7 +34,7 @@ class Tweedie(Family):
         The fit weights. They give the share of exact zeros, which have no density.
     """
 
-    has_dispersion = True
+    has_dispersion, is_stackable, deviance_power = True, False, 1.5
 
     def __init__(self, y: FloatArray, power: float, weight: FloatArray) -> None:
         self.y, self.power = y, power
@@ -50,6 +51,51 @@ class Tweedie(Family):
         value = np.abs(self._saturated - observed / low + expected / high)
         curvature = high * expected - low * observed if low < 0 < high else expected
         return Terms(value, expected - observed, curvature)
+
+    def information(self, terms: Terms) -> FloatArray:
+        is_convex = 1 < self.power < 2
+        return terms.curvature + is_convex * (self.power - 1) * terms.gradient
+
+    def likeliest(self, predictor: FloatArray) -> "Tweedie":
+        """Return the family whose power, between 1 and 2, best suits these means."""
+        share = self._weight / self._weight.sum()
+
+        def loss(family: Tweedie) -> float:
+            value = family.value(predictor)
+            scale = family.dispersion(max(share @ value, family.resolution(share)))
+            return float(share @ family.negative_log_likelihood(value, scale))
+
+        # Fixed candidates let all fits share the tables of the density.
+        def best(powers: FloatArray) -> Tweedie:
+            return min(
+                (Tweedie(self.y, p, self._weight) for p in powers.round(2).tolist()),
+                key=loss,
+            )
+
+        coarse = best(np.arange(1.1, 1.95, 0.2)).power
+        return best((coarse + np.arange(-0.15, 0.16, 0.05)).clip(1.05, 1.95))
+
+    def noise(
+        self,
+        predictor: FloatArray,
+        weight: FloatArray,
+        n_residuals: float,
+        inflation: float,
+    ) -> tuple[Noise, FloatArray | None]:
+        noise, variance = super().noise(predictor, weight, n_residuals, inflation)
+        return noise._replace(power=self.power), variance
+
+    @classmethod
+    def prediction_limits(
+        cls, mean: FloatArray, variance: FloatArray, noise: Noise, level: float
+    ) -> FloatArray:
+        """Take y, where it is not zero, to be a gamma variable with its moments."""
+        high, mean = 2 - noise.power, mean.clip(1e-100)
+        chance = -np.expm1(-(mean**high) / (high * noise.dispersion))
+        square = 1 + noise.dispersion / mean**high + mean_error(variance)
+        spread = np.maximum(square * chance - 1, 1e-9)
+        share = (1 - (1 - tail_probabilities(level)) / chance).clip(0)
+        return mean / chance * spread * gammaincinv(1 / spread, share)
 
     def resolution(self, weight: FloatArray) -> Any:
         return 1e-14 * np.average(np.abs(self._saturated), -1, weight) + 1e-150

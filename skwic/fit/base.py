@@ -1,6 +1,7 @@
 """One candidate fitted to the data, as the criteria see it."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -129,6 +130,14 @@ class Fit(ABC):
         """Return each row's loss under the fit without its unit."""
         predictor = self.leave_out(focus)
         return leave_out.loss(self.expansion, predictor, self.weight, focus.groups)
+
+    def group_excess(self, focus: Focus) -> float:
+        """Return the rise in the loss without each group, over that without rows."""
+        by_group, by_row = (
+            focus.total(self.leave_out_loss(own) - self.loss)
+            for own in (focus, replace(focus, groups=None))
+        )
+        return by_group / (abs(by_row) or 1e-300)
 
     def optimism(self, focus: Focus) -> float:
         """Return tr(R⁻¹K): the weighted loss that units gain by being in the fit."""

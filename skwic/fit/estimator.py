@@ -79,6 +79,36 @@ class PathModel(BaseEstimator, PathEstimator):
         return _Opened(type(self), own | fixed, state, fit_model)
 
 
+class GroupedModel(PathModel):
+    """One whose errors allow for groups, which a search then hands on to it."""
+
+    takes_groups: ClassVar = True
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def fit(  # type: ignore[override]
+        self, X: Data, y: Data = None, sample_weight: Weight = None, groups: Data = None
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Training data.
+        y : array-like of shape (n_samples,)
+            Targets.
+        sample_weight : array-like of shape (n_samples,) or callable, default=None
+            Weights, or a weight function. They multiply the estimator's own.
+        groups : array-like of shape (n_samples,), default=None
+            Labels of the independent units, such as subjects.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator. If fitting fails, the estimator is unchanged.
+        """
+        return self._fit(X, y, sample_weight, groups=groups)
+
+
 def _state(model: PathModel, parameters: Parameters, fitted: bool) -> dict[str, Any]:
     """Return what a model holds beyond its parameters, such as metadata requests."""
     return {

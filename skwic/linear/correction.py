@@ -14,6 +14,7 @@ _SCARCITY_PRICE, _UNEVEN_PRICE, _IMBALANCE_PRICE = 8.0, 2.0, 3.0
 # The number of rows at which small-sample terms have halved. By then any sensible
 # choice is within about a thousandth of the best loss.
 _FADING_SAMPLES = 4000
+FEW_EDF = 0.1
 
 
 class LeaveOutSums(NamedTuple):
@@ -59,8 +60,11 @@ def scarcity_charge(n_values: float, edf: Any, square: Any) -> Any:
 
     There the leave-out loss is noisy, and the luckiest candidate would win. ν is
     Satterthwaite's, for a hat matrix with the trace `edf` and the sum of squares
-    `square`.
+    `square`. Below `FEW_EDF` a row, that is too close to n - edf to be worth its cost.
     """
+    square = edf + (square - edf) * np.minimum(
+        np.maximum(edf / (FEW_EDF * n_values) - 1, 0), 1
+    )
     trace = np.maximum(n_values - edf, 1e-9)
     residual_df = trace**2 / np.maximum(trace - edf + square, trace**2 / n_values)
     return _SCARCITY_PRICE * (n_values / np.maximum(residual_df, 1e-3) - 1)

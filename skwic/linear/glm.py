@@ -11,6 +11,7 @@ from skwic.exceptions import CriterionUnavailableError
 from skwic.fit import Expansion
 from skwic.fit.expansion import Units, equal_groups, times
 from skwic.fit.row_weight import RowWeight
+from skwic.linear.correction import FEW_EDF
 from skwic.linear.fit import FamilyDispersion, Finish, LinearFit
 from skwic.linear.lone_rows import settle_lone_rows
 from skwic.linear.long_steps import Kinks, LongSteps
@@ -30,19 +31,19 @@ class GLMExpansion(Expansion):
     """The expansion of a loss about its solution, in units of the log-likelihood."""
 
     def __init__(self, fit: "GLMFit", hessian: FactorizedHessian) -> None:
-        self._problem, self.hessian, self._scale = fit.problem, hessian, fit.scale
+        self._problem, self.hessian, self.scale = fit.problem, hessian, fit.scale
         point = fit.solution.point
         self.predictor, self.dispersion = point.predictor, fit.dispersion
-        self._terms, self.gradient = point.terms, point.terms.gradient / self._scale
+        self._terms, self.gradient = point.terms, point.terms.gradient / self.scale
         self._long_steps = LongSteps(fit.problem, point, hessian, fit.kinks)
 
     @cached_property
     def curvature(self) -> FloatArray:  # type: ignore[override]
-        return self._terms.curvature / self._scale
+        return self._terms.curvature / self.scale
 
     @cached_property
     def influence(self) -> FloatArray:  # type: ignore[override]
-        return self._problem.design.squared_norms(self.hessian.root) * self._scale
+        return self.hessian.influence(self._problem.design) * self.scale
 
     @cached_property
     def edf(self) -> float:
@@ -70,17 +71,17 @@ class GLMExpansion(Expansion):
 
     def loss_at(self, predictor: FloatArray) -> FloatArray:
         family = self._problem.family
-        return family.negative_log_likelihood(family.value(predictor), self._scale)
+        return family.negative_log_likelihood(family.value(predictor), self.scale)
 
     def whitened(self, rows: IntArray | slice) -> FloatArray:
         block = self._problem.design.rows(rows)
-        root = self.hessian.root * np.sqrt(self._scale)
+        root = self.hessian.root * np.sqrt(self.scale)
         product = block @ root.reshape(block.shape[1], -1)
         return product.reshape(len(block), *self.predictor.shape[1:], -1)
 
     def response(self, force: FloatArray) -> FloatArray:
         design = self._problem.design
-        return design.predict(self._scale * self.hessian.solve(design.adjoint(force)))
+        return design.predict(self.scale * self.hessian.solve(design.adjoint(force)))
 
 
 class SoftmaxExpansion(GLMExpansion):
@@ -177,6 +178,8 @@ class GLMFit(LinearFit):
         return (GLMExpansion if is_scalar else SoftmaxExpansion)(self, hessian)
 
     def _hat_traces(self) -> tuple[float, float]:
+        if self.edf < FEW_EDF * np.count_nonzero(self.weight) * self.predictor[0].size:
+            return self.edf, self.edf
         return self.edf, self.expansion.hessian.squared_edf
 
     def _penalty_size(self) -> float:

@@ -8,17 +8,19 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skwic._summary import ModelSummary, coefficient_table, column_names
 from skwic._typing import Data, FloatArray, Parameters, Weight, WeightCallable
-from skwic._validation import check_number, check_option, column_position
+from skwic._validation import check_number, check_option, column_position, encode_groups
 from skwic.families.classes import Categorical, class_family
-from skwic.fit.estimator import PathModel
+from skwic.fit.estimator import GroupedModel
 from skwic.linear.classifier import WeightedClassifierMixin
+from skwic.linear.errors import coefficient_variances
 from skwic.linear.glm import GLMFit, too_many_coefficients
 from skwic.linear.newton_path import NewtonPath
 from skwic.solvers.hessian import MANY_OUTPUTS, max_coefficients
 
 
-class WeightedLogistic(WeightedClassifierMixin, PathModel):
+class WeightedLogistic(WeightedClassifierMixin, GroupedModel):
     """Logistic regression with a ridge penalty and a weight function.
 
     It minimizes ``Σ vᵢ log_lossᵢ / Σ vᵢ + alpha / 2 * ‖coef_‖²``, where v is the
@@ -72,6 +74,7 @@ class WeightedLogistic(WeightedClassifierMixin, PathModel):
 
     path_parameters: ClassVar = {"alpha": "descending"}
     takes_repeats = True
+    _errors: tuple[Any, ...]
 
     def __init__(
         self,
@@ -91,7 +94,12 @@ class WeightedLogistic(WeightedClassifierMixin, PathModel):
         self.fit_intercept = fit_intercept
 
     def _open(
-        self, X: Data, y: Data, expected: Sequence[Parameters], sample_weight: Weight
+        self,
+        X: Data,
+        y: Data,
+        expected: Sequence[Parameters],
+        sample_weight: Weight,
+        groups: Data = None,
     ) -> Callable[[Self], GLMFit]:
         check_option(self.untilt, "untilt", (True, False))
         check_option(self.fit_intercept, "fit_intercept", (True, False))
@@ -105,9 +113,13 @@ class WeightedLogistic(WeightedClassifierMixin, PathModel):
                 min(used.shape) + self.fit_intercept, len(self.classes_) - 1
             )
         path = NewtonPath(used, family, targets.weight, bool(self.fit_intercept))
+        codes = encode_groups(groups, len(labels))
 
         def finish(model: Self, fit: GLMFit) -> Self:
             model._store(path, family, fit, positions, targets.tilt)
+            variances, units = coefficient_variances(fit, len(positions), codes)
+            n_rows = int(np.count_nonzero(fit.weight))
+            model._errors = positions, variances, n_rows, units.freedom, units.note
             return model
 
         def fit_one(model: Self) -> GLMFit:
@@ -169,6 +181,36 @@ class WeightedLogistic(WeightedClassifierMixin, PathModel):
         if len(self.coef_) == 1:
             return X @ self.coef_[0] + self.intercept_
         return X @ self.coef_.T + self.intercept_
+
+    def summary(self, level: float = 0.95) -> ModelSummary:
+        """Return the coefficients and odds ratios, with errors and limits of `level`.
+
+        The text's attribute ``coefficients`` holds the table as a dict.
+        """
+        check_is_fitted(self, "coef_")
+        positions, variances, n_rows, freedom, note = self._errors
+        names = np.array(["intercept", *column_names(self)], object)
+        first = 1 - bool(self.fit_intercept)
+        kept = np.append(0, np.add(positions, 1)).astype(int)[first:]
+        is_binary = len(self.classes_) == 2
+        prefixes = [""] if is_binary else [f"{label}: " for label in self.classes_]
+        table = coefficient_table(
+            [prefix + name for prefix in prefixes for name in names[kept]],
+            np.column_stack([self.intercept_, self.coef_])[:, kept].ravel(),
+            variances[:, first:].ravel(),
+            freedom,
+            level,
+            "odds_ratio",
+        )
+        odds = f"Odds are those of {self.classes_.item(1)!r}."
+        odds = odds if is_binary else "Each class is compared with the mean logit."
+        title = f"WeightedLogistic, {n_rows} rows, {self.edf_:.1f} edf"
+        notes = [odds, note]
+        if (lost := len(kept) * max(len(self.classes_) - 1, 1) - self.edf_) > 0.05:
+            notes.append(
+                f"alpha shrinks away {lost:.1f} edf; alpha=0 gives plain estimates."
+            )
+        return ModelSummary.of(title, table, {}, notes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

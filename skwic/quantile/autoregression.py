@@ -1,27 +1,30 @@
 """Quantile autoregression."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral, Real
+from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skwic._typing import Data, FloatArray, Parameters, Weight, WeightCallable
-from skwic._validation import check_integer, check_number
+from skwic._summary import ModelSummary, coefficient_table, column_names
+from skwic._typing import Data, FloatArray, IntArray, Parameters, Weight, WeightCallable
+from skwic._validation import check_integer, check_number, encode_groups
 from skwic.fit import LossKey
-from skwic.fit.estimator import PathModel
-from skwic.fit.row_weight import bind_fit_weight, bind_weight
+from skwic.fit.estimator import GroupedModel
+from skwic.fit.row_weight import bind_fit_weight
+from skwic.quantile.errors import coefficient_variances
 from skwic.quantile.fit import QuantileFit
 from skwic.quantile.lags import count_exog, latest_lags
+from skwic.quantile.levels import explained_share, quantile_key
 from skwic.quantile.path import QuantilePath
 from skwic.quantile.sample import MAX_COLUMNS, Nesting, QuantileSample
 
 
-class QuantileAR(RegressorMixin, PathModel):
+class QuantileAR(RegressorMixin, GroupedModel):
     """A quantile of a series as a linear function of its lags.
 
     It minimizes ``Σ vᵢ ρ(yᵢ - intercept_ - xᵢ′coef_)`` exactly, where v is the product
@@ -91,11 +94,15 @@ class QuantileAR(RegressorMixin, PathModel):
     @property
     def loss_key(self) -> LossKey | None:
         """What this model's loss measures; None if `quantile` is not valid."""
-        is_valid = isinstance(self.quantile, float | Real) and 0 < self.quantile < 1
-        return LossKey("quantile", float(self.quantile)) if is_valid else None
+        return quantile_key(self.quantile)
 
     def _open(
-        self, X: Data, y: Data, expected: Sequence[Parameters], sample_weight: Weight
+        self,
+        X: Data,
+        y: Data,
+        expected: Sequence[Parameters],
+        sample_weight: Weight,
+        groups: Data = None,
     ) -> Callable[[Self], QuantileFit]:
         quantile = check_number(self.quantile, "quantile", 0, 1, strict=True)
         if y is None or len(getattr(X, "shape", None) or np.asarray(X).shape) == 1:
@@ -122,8 +129,10 @@ class QuantileAR(RegressorMixin, PathModel):
             nesting=Nesting(columns, self.n_exog_, n_most),
             own_weight=own,
         )
-        path = QuantilePath(sample)
-        return lambda model: path.nested(model._count_columns(), model._store)
+        path, codes = QuantilePath(sample), encode_groups(groups, len(weight))
+        return lambda model: path.nested(
+            model._count_columns(), partial(model._store, codes)
+        )
 
     def _count_exog(self) -> int:
         if isinstance(self.n_exog, str) and self.n_exog == "auto":
@@ -150,12 +159,34 @@ class QuantileAR(RegressorMixin, PathModel):
             )
         return self.n_exog_ + n_lags
 
-    def _store(self, fit: QuantileFit) -> Self:
+    def _store(self, groups: IntArray | None, fit: QuantileFit) -> Self:
         self.intercept_, self.coef_ = fit.vertex.intercept, fit.vertex.coef
         self._n_lags = self.n_lags
         self.edf_, self.n_iter_ = fit.edf, max(fit.vertex.solution.n_pivots, 1)
         self.coverage_ = float(np.mean(fit.vertex.residual[fit.vertex.rows] <= 0))
+        first_exog = self.n_features_in_ - self.n_exog_
+        self._used = np.r_[: self.n_lags, first_exog : self.n_features_in_]
+        self._variances, units = coefficient_variances(fit.vertex, self._used, groups)
+        n_rows = len(fit.vertex.weight)
+        self._rows = n_rows, min(units.freedom, max(n_rows - fit.edf, 1)), units.note
         return self
+
+    def summary(self, level: float = 0.95) -> ModelSummary:
+        """Return the coefficients in use, with errors and limits of this `level`.
+
+        The text's attribute ``coefficients`` holds the table as a dict.
+        """
+        check_is_fitted(self, "coef_")
+        (n_rows, freedom, note), names = self._rows, column_names(self)
+        table = coefficient_table(
+            ["intercept", *(names[j] for j in self._used)],
+            np.append(self.intercept_, self.coef_[self._used]),
+            self._variances,
+            freedom,
+            level,
+        )
+        title = f"QuantileAR at {self.quantile:g}, {n_rows} rows"
+        return ModelSummary.of(title, table, {}, [note])
 
     def predict(self, X: Data) -> FloatArray:
         """Return the fitted quantile of each row.
@@ -232,12 +263,7 @@ class QuantileAR(RegressorMixin, PathModel):
         score : float
             At most 1; negative if a constant does better.
         """
-        weight = (
-            None if sample_weight is None else bind_weight(sample_weight, X, y).values
-        )
-        return d2_pinball_score(
-            y, self.predict(X), sample_weight=weight, alpha=self.quantile
-        )
+        return explained_share(self, X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

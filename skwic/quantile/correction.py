@@ -12,28 +12,59 @@ import numpy as np
 
 from skwic._typing import FloatArray
 from skwic.fit.focus import CriterionValue, Focus
+from skwic.quantile.check_fit import CheckLossFit
 from skwic.quantile.loss import coefficient_price, excess_check_loss
 from skwic.quantile.proper import mean_weight, weighted_losses
 from skwic.quantile.vertex import Vertex
 
+_SMALL_GROUP = 0.02
 
-def corrected(vertex: Vertex, focus: Focus) -> CriterionValue:
+
+def corrected(fit: CheckLossFit, vertex: Vertex, focus: Focus) -> CriterionValue:
     """Estimate twice the weighted check loss of new rows."""
     losses = weighted_losses(vertex, focus, vertex.residual)
     training = float(losses.sum())
-    if focus.groups is None:
+    if focus.groups is None or has_small_groups(focus):
         value = _blend(vertex, focus, training)
     else:
         residual = vertex.leave_out(focus.groups)
         losses = weighted_losses(vertex, focus, residual)
         value = float(losses.sum())
+    return record_losses(fit, focus, training, value, losses, vertex.sample.resolution)
+
+
+def record_losses(
+    fit: CheckLossFit,
+    focus: Focus,
+    training: float,
+    value: float,
+    losses: FloatArray,
+    resolution: float,
+) -> CriterionValue:
+    """Return the record of a check loss `value`, built on these weighted `losses`."""
     # AIC charges 2 for what one coefficient adds to log(value) under a normal law.
-    price = coefficient_price(vertex.quantile, focus.total_weight / focus.unit)
-    floor = vertex.sample.resolution * focus.total_weight
+    price = coefficient_price(fit.quantile, focus.total_weight / focus.unit)
+    floor = resolution * focus.total_weight + 1e-300
     deviance = 2 * log(value + floor) / price
     np.divide(losses, focus.weight, out=losses, where=focus.weight > 0)
     error = focus.spread(losses)
-    return focus.record(2 * training, 2 * value, vertex.size, error, deviance)
+    return focus.record(2 * training, 2 * value, fit.edf, error, deviance)
+
+
+def has_small_groups(focus: Focus) -> bool:
+    """Return whether each group weighs so little that its first-order pull suffices."""
+    if focus.groups is None:
+        return False
+    weight = focus.fit_weight
+    return bool(np.bincount(focus.groups, weight).max() < _SMALL_GROUP * weight.sum())
+
+
+def group_excess(vertex: Vertex, focus: Focus) -> float:
+    """Return the optimism by groups over that by rows, to first order."""
+    assert focus.groups is not None
+    gain, force = (w * vertex.dual for w in (focus.weight[vertex.rows], vertex.weight))
+    by_group = gain @ vertex.group_response(force, focus.groups[vertex.rows])
+    return float(by_group / ((gain * force) @ vertex.influence or 1.0))
 
 
 def _blend(vertex: Vertex, focus: Focus, training: float) -> float:
@@ -56,6 +87,9 @@ def _blend(vertex: Vertex, focus: Focus, training: float) -> float:
     growth = sparsity / mean_loss * _trace(vertex, weight, weight) / total
     growth *= max(abs(2 * vertex.quantile - 1), used**2)
     optimism = sparsity * _trace(vertex, weight, slope) * (1 + growth / 2)
+    if focus.groups is not None:
+        # The pilot takes the rows to be independent.
+        return training + optimism * group_excess(vertex, focus)
     direct = training + optimism
     if not (pilot.trust and 0 < direct < inf):
         return direct

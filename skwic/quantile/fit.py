@@ -2,28 +2,27 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from math import exp, log
 from typing import Any
 
 import numpy as np
 
 from skwic._typing import Data, FloatArray
-from skwic.fit import CriterionValue, Fit, Focus, LossKey
-from skwic.quantile.correction import corrected
+from skwic.fit import CriterionValue, Focus
+from skwic.quantile.check_fit import CheckLossFit
+from skwic.quantile.correction import corrected, group_excess, has_small_groups
 from skwic.quantile.loss import check_loss
-from skwic.quantile.proper import weighted_losses
 from skwic.quantile.published import published_trace
 from skwic.quantile.vertex import Vertex
 
 Finish = Callable[["QuantileFit"], Any]
 
 
-class QuantileFit(Fit):
+class QuantileFit(CheckLossFit):
     """A `Vertex`; ``finish(fit)`` returns the fitted estimator."""
 
     def __init__(self, vertex: Vertex, finish: Finish) -> None:
+        super().__init__(vertex.quantile, vertex.target)
         self.vertex, self._finish = vertex, finish
-        self.key = LossKey("quantile", vertex.quantile)
         self.weight, self.own_weight = vertex.sample.weight, vertex.sample.own_weight
         self.loss, self.edf = vertex.loss, float(vertex.size)
         if not vertex.solution.converged:
@@ -39,38 +38,25 @@ class QuantileFit(Fit):
     def predictor(self) -> FloatArray:
         return self.vertex.predictor
 
-    def respond(self, method: str, predictor: FloatArray) -> np.ndarray:
-        return predictor if method == "predict" else super().respond(method, predictor)
-
     def leave_out(self, focus: Focus, *, ranking: bool = False) -> FloatArray:
         return self.vertex.target - self.vertex.leave_out(focus.groups)
 
     def ordered_residual(self) -> FloatArray:
-        return self.vertex.residual
+        # A tail's own residuals hold its large error in the slopes, which is smooth.
+        residual = np.zeros(len(self.target))
+        residual[self.vertex.rows] = self.vertex.sample.pilot.residual
+        return residual
 
-    def leave_out_loss(self, focus: Focus) -> FloatArray:
-        return check_loss(self.vertex.leave_out(focus.groups), self.vertex.quantile)
+    def group_excess(self, focus: Focus) -> float:
+        if has_small_groups(focus):
+            return group_excess(self.vertex, focus)
+        return super().group_excess(focus)
 
     def optimism(self, focus: Focus) -> float:
         return published_trace(self.vertex, focus)
 
-    def weighted_loss(self, focus: Focus) -> FloatArray:
-        return weighted_losses(self.vertex, focus, self.vertex.residual)
-
     def corrected(self, focus: Focus) -> CriterionValue:
-        return corrected(self.vertex, focus)
-
-    def deviance(self, value: float, focus: Focus) -> float:
-        # A check loss has the units of y; an asymmetric Laplace law removes them.
-        return 2 * focus.total_weight / focus.unit * log(max(value, 1e-300))
-
-    def penalized(self, penalty: float, focus: Focus) -> CriterionValue:
-        training, size = 2 * focus.total(self.loss), 2 * focus.n_samples
-        value = training * exp(penalty / size)
-        deviance = size * log(max(training, 1e-300)) + penalty
-        return focus.record(
-            training, value, self.edf, focus.spread(self.loss), deviance
-        )
+        return corrected(self, self.vertex, focus)
 
     def agrees(self, predictor: FloatArray) -> bool:
         """Return whether another line loses alike; many can share the least loss."""

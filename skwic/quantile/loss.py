@@ -28,6 +28,14 @@ def normal_sparsity(quantile: float) -> float:
     return 2 * pi * exp(min(ndtri(quantile) ** 2, 700))
 
 
+def hall_sheather(quantile: float, n_effective: float) -> float:
+    """Return how far on each side of a quantile to look for its density."""
+    squared = ndtri(quantile) ** 2
+    shape = 1.5 * exp(-squared) / (2 * pi) / (2 * squared + 1)
+    width = (1.96**2 * shape / n_effective) ** (1 / 3)
+    return min(width, 0.9 * quantile, 0.9 * (1 - quantile))
+
+
 def coefficient_price(
     quantile: float, n_effective: float, relative_sparsity: float | None = None
 ) -> float:

@@ -6,7 +6,7 @@ linear in the mean. Where that is nearly so, it is much the better estimate of t
 above all in the tails.
 """
 
-from math import exp, pi, sqrt
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from skwic.quantile.loss import (
     check_loss,
     coefficient_price,
     excess_check_loss,
+    hall_sheather,
     normal_sparsity,
     weighted_quantile,
 )
@@ -107,10 +108,8 @@ def _relative_sparsity(
 ) -> float:
     """Return a difference quotient with Hall and Sheather's bandwidth, over `loss`."""
     reference = normal_sparsity(quantile)
-    n_effective, squared = 1 / float(share @ share), ndtri(quantile) ** 2
-    shape = 1.5 * exp(-squared) / (2 * pi) / (2 * squared + 1)
-    width = (1.96**2 * shape / n_effective) ** (1 / 3)
-    width = min(width, 0.9 * quantile, 0.9 * (1 - quantile))
+    n_effective = 1 / float(share @ share)
+    width = hall_sheather(quantile, n_effective)
     levels = np.array([quantile - width, quantile + width])
     low, high = weighted_quantile(residual, share, levels)
     # Comparing with a normal law of equal loss takes out most of the quotient's bias.

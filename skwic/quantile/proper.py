@@ -7,6 +7,7 @@ increasing G maps quantiles to quantiles.
 """
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -14,21 +15,25 @@ from skwic._typing import FloatArray
 from skwic.fit.focus import Focus
 from skwic.fit.row_weight import RowWeight, find_jumps
 from skwic.quantile.loss import check_loss
-from skwic.quantile.vertex import Vertex
 
 _NODES, _MASSES = np.polynomial.legendre.leggauss(8)
 
 
-def weighted_losses(vertex: Vertex, focus: Focus, residual: FloatArray) -> FloatArray:
+class _Quantile(Protocol):
+    quantile: float
+    target: FloatArray
+
+
+def weighted_losses(fit: _Quantile, focus: Focus, residual: FloatArray) -> FloatArray:
     """Return each row's weighted check loss, in the proper form if the focus asks."""
     if not focus.is_proper_in_y:
-        return focus.weight * check_loss(focus.mask(residual), vertex.quantile)
-    weight = mean_weight(vertex, focus, vertex.target - residual, vertex.target)
-    return weight * check_loss(np.where(weight > 0, residual, 0), vertex.quantile)
+        return focus.weight * check_loss(focus.mask(residual), fit.quantile)
+    weight = mean_weight(fit, focus, fit.target - residual, fit.target)
+    return weight * check_loss(np.where(weight > 0, residual, 0), fit.quantile)
 
 
 def mean_weight(
-    vertex: Vertex, focus: Focus, start: FloatArray, end: FloatArray
+    fit: _Quantile, focus: Focus, start: FloatArray, end: FloatArray
 ) -> FloatArray:
     """Return each row's mean weight as its y goes from `start` to `end`.
 
@@ -37,8 +42,8 @@ def mean_weight(
     """
     weight = focus.proper
     assert weight is not None
-    is_present = np.broadcast_to(weight.fixed, vertex.target.shape) > 0
-    least, most = vertex.target[is_present].min(), vertex.target[is_present].max()
+    is_present = np.broadcast_to(weight.fixed, fit.target.shape) > 0
+    least, most = fit.target[is_present].min(), fit.target[is_present].max()
     low = np.where(is_present, np.minimum(start, end), least)
     high = np.where(is_present, np.maximum(start, end), least)
 

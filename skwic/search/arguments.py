@@ -40,6 +40,8 @@ class Arguments:
         Where rows have been repeated, the given row that each one is.
     blocks : ndarray or None
         Runs of dependent rows, which the criterion treats as groups.
+    hands_on_groups : bool
+        Whether a last step that takes `groups` gets them.
     """
 
     X: Data
@@ -54,6 +56,7 @@ class Arguments:
     weight_kind: str = "importance"
     origin: IntArray | None = None
     blocks: IntArray | None = None
+    hands_on_groups: bool = True
 
     def focus_for(self, fit: Fit) -> Focus:
         """Return what the criterion weights, for fits with this one's weights."""
@@ -90,7 +93,8 @@ class Arguments:
     def params_for(self, estimator: Any) -> Parameters:
         """Return the keyword arguments of ``estimator.fit``."""
         (final, address), own = find_final(estimator), self.final_params
-        wants_groups = self.groups is not None and getattr(final, "takes_groups", False)
+        has_groups = self.groups is not None and self.hands_on_groups
+        wants_groups = has_groups and getattr(final, "takes_groups", False)
         if wants_groups and not get_config()["enable_metadata_routing"]:
             own = own | {"groups": self.groups}
         return self.fit_params | {address + k: v for k, v in own.items()}

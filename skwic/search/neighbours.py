@@ -12,13 +12,12 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from skwic._typing import Data, FloatArray, IntArray
 from skwic._validation import take_column
-from skwic.dependence import Places, find_noise, looks_serial
+from skwic.dependence import Places, centred, find_noise, looks_serial
+from skwic.dependence.units import LEAST_BLOCKS, SPANS
 from skwic.exceptions import CriterionUnavailableError
 from skwic.fit import Fit
 from skwic.search.arguments import Arguments
 
-# A block is this many times as long as the noise remembers, unless too few are left.
-_SPANS, _LEAST_BLOCKS = 5.0, 8
 # Blocks are noisier than rows, so they must raise the optimism this many times.
 _MATERIAL = 1.5
 
@@ -44,8 +43,11 @@ def find_blocks(fit: Fit, arguments: Arguments, cv: Any = None) -> Blocks | None
     try:
         if not (memory := _memory(fit, arguments.X)):
             return None
-        codes = _cut(fit.predictor, _SPANS * memory)
-        if not _is_material(fit, arguments, codes):
+        codes = _cut(fit.predictor, SPANS * memory)
+        if (
+            not fit.group_excess(replace(arguments.focus_for(fit), groups=codes))
+            > _MATERIAL
+        ):
             return None
     except CriterionUnavailableError:
         return None
@@ -63,23 +65,29 @@ def _memory(fit: Fit, X: Data) -> float:
     if (residual := fit.ordered_residual()) is None:
         return 0.0
     places = Places.of_rows([residual], fit.weight > 0)
-    is_serial = looks_serial(residual[None], places, fit.edf)
+    residual = centred(residual, places.present)
+    predictor = fit.predictor.reshape(len(residual), -1)[:, 0]
+    fitted = places.total(predictor) / places.count
+    fitted = fitted - fitted.mean()
+    # A fit hides shared noise only as far as it is itself alike in neighbours.
+    hidden = fit.edf * min(
+        abs(fitted[1:] @ fitted[:-1]) / (fitted @ fitted + 1e-300) * 2, 1
+    )
+    is_serial = looks_serial(residual[None], places, hidden)
     if is_serial and not (noise := find_noise(residual[None], places)).is_white:
         return noise.memory.item()
     # Where neighbours have like columns, the fit takes their shared noise for signal.
-    is_suspect = is_serial and looks_serial(residual[None], places, fit.edf, 3.0)
+    is_suspect = is_serial and looks_serial(residual[None], places, hidden, 3.0)
     if not (is_suspect or fit.edf >= 10):
         return 0.0
-    predictor = fit.predictor.reshape(len(residual), -1)[:, 0]
-    memory = _likeness(places.total(predictor) / places.count)
+    memory = _likeness(fitted)
     can_absorb_all = 2 * fit.edf * memory > places.length and _is_dense(X, fit.edf)
     return memory if is_suspect or can_absorb_all else 0.0
 
 
 def _likeness(values: FloatArray) -> float:
-    """Return the sum of the correlations at all lags; 0 if weak, or a trend."""
-    values, total = values - values.mean(), 1.0
-    square = values @ values + 1e-300
+    """Return the sum of centred values' correlations; 0 if they are weak or a trend."""
+    square, total = values @ values + 1e-300, 1.0
     for lag in range(1, min(len(values) // 16, 256)):
         if (correlation := values[lag:] @ values[:-lag] / square) < 0.1:
             return total if total > 2 else 0.0
@@ -110,18 +118,9 @@ def _is_dense(X: Data, edf: float) -> bool:
 def _cut(predictor: FloatArray, length: float) -> IntArray:
     """Cut near each multiple of `length`, where neighbours differ most."""
     n_rows = len(predictor)
-    step = max(int(min(length, n_rows / _LEAST_BLOCKS)), 2)
+    step = max(int(min(length, n_rows / LEAST_BLOCKS)), 2)
     jumps = np.abs(np.diff(predictor.reshape(n_rows, -1), axis=0)).sum(axis=1)
     offsets = np.arange(-(step // 4), step // 4 + 1)
     near = np.arange(step, n_rows - step // 2, step)[:, None] + offsets
     starts = near[np.arange(len(near)), jumps[near - 1].argmax(axis=1)]
     return np.searchsorted(starts, np.arange(n_rows), "right")
-
-
-def _is_material(fit: Fit, arguments: Arguments, codes: IntArray) -> bool:
-    rows = replace(arguments.focus_for(fit), groups=None)
-    by_row, by_block = (
-        rows.total(fit.leave_out_loss(focus) - fit.loss)
-        for focus in (rows, replace(rows, groups=codes))
-    )
-    return by_block > _MATERIAL * abs(by_row)

@@ -88,8 +88,10 @@ def information_criterion(
         fitted_estimator, {}, score_weight=score_weight, weight_kind=weight_kind
     )
     arguments = expand(gather(search, {}, None, X, y, params))
-    evaluator = Evaluator(arguments, CriterionChoice(criterion, random_state))
     final, _ = find_final(fitted_estimator)
+    # Groups can change a fit, so they reach only a model that was fitted with them.
+    arguments = replace(arguments, hands_on_groups=getattr(final, "has_groups_", False))
+    evaluator = Evaluator(arguments, CriterionChoice(criterion, random_state))
     try:
         (branch,) = plan(fitted_estimator, [{}])
         if isinstance(prefix := evaluator.fit_prefix(branch), Exception):

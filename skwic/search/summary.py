@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rv_continuous, rv_discrete
 
+from skwic._summary import Summary, align
 from skwic.search.outcome import Outcome
 from skwic.search.selection import list_metrics
 
@@ -16,12 +17,6 @@ _CRITERION_COLUMNS = {
     "edf": "edf",
     "akaike_weight": "weight",
 }
-
-
-class Summary(str):
-    """Text that a notebook or a prompt shows as it is, without quotes."""
-
-    __repr__ = str.__str__
 
 
 def summarize(search: Any, metric: str, n_rows: int) -> Summary:
@@ -45,7 +40,7 @@ def summarize(search: Any, metric: str, n_rows: int) -> Summary:
         )
     if search.model_averaging and hasattr(search, "average_"):
         lines.append(f"Predictions average {len(search.average_.weights)} candidates.")
-    lines += _align(table)
+    lines += align(table, -1)
     if len(rows) < len(order):
         lines.append(f"... and {len(order) - len(rows)} more.")
     return Summary("\n".join(lines))
@@ -90,10 +85,3 @@ def _format_number(key: str, value: Any) -> str:
     if key == "akaike_weight":
         return f"{value:.3f}"
     return f"{value:.2f}" if abs(value) >= 0.1 or value == 0 else f"{value:.2g}"
-
-
-def _align(table: list[list[str]]) -> list[str]:
-    """Right-align every column but the last."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    widths[-1] = 0
-    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in table]

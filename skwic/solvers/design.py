@@ -27,6 +27,8 @@ class Design(ABC):
     shape: tuple[int, int]
     # Whether `gram`, `quadratic` and `squared_norms` round to single precision.
     is_rounded: bool = False
+    # How many of the last columns are a factor's, which makes `gram` an `Arrow`.
+    n_levels: int = 0
 
     @abstractmethod
     def predict(self, coefficients: FloatArray) -> FloatArray:
@@ -45,7 +47,7 @@ class Design(ABC):
         """Return ``X.T @ diag(weight) @ X``."""
 
     @abstractmethod
-    def quadratic(self, matrix: FloatArray) -> FloatArray:
+    def quadratic(self, matrix: Any) -> FloatArray:
         """Return ``xᵢ′ matrix xᵢ`` for each row."""
 
     def squared_norms(self, root: FloatArray) -> FloatArray:

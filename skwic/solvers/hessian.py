@@ -16,6 +16,7 @@ from skwic._blocks import blocks
 from skwic._typing import BoolArray, FloatArray, IntArray
 from skwic.families.softmax import SoftmaxCurvature
 from skwic.solvers.design import Design
+from skwic.solvers.low_rank import Arrow, LowRank, Matrix, add_diagonal, product_trace
 
 # The most coefficients for which a Hessian is factorized: 128 MB and about a second.
 MAX_COEFFICIENTS = 4096
@@ -54,7 +55,7 @@ class FactorizedHessian:
         The least share of a diagonal entry that outlasted elimination.
     """
 
-    gram: FloatArray
+    gram: Matrix
     factor: FloatArray
     free: BoolArray | None
     smallest_pivot: float
@@ -72,19 +73,28 @@ class FactorizedHessian:
         inverse = lapack.dtrtri(self.factor)[0] if self.factor.size else self.factor
         if self.free is None:
             return inverse
-        root = np.zeros_like(self.gram)
+        root = np.zeros((len(self.free),) * 2)
         root[np.ix_(self.free, self.free)] = inverse
         return root
 
     @cached_property
-    def inverse(self) -> FloatArray:
+    def inverse(self) -> Matrix:
         """H⁻¹."""
         return self.root @ self.root.T
 
     @property
     def edf(self) -> float:
         """The trace of ``H⁻¹ gram``."""
-        return float(np.vdot(self.inverse, self.gram))
+        return product_trace(self.inverse, self.gram)
+
+    @property
+    def log_determinant(self) -> float:
+        """That of H on the `free` coefficients."""
+        return 2 * float(np.log(np.abs(self.factor.diagonal())).sum())
+
+    def influence(self, design: Design) -> FloatArray:
+        """Return ``xᵢ′H⁻¹xᵢ`` for each row."""
+        return design.squared_norms(self.root)
 
     def apply_penalty(self, changes: FloatArray) -> FloatArray:
         """Return the penalty times rows of changes in the free coefficients."""
@@ -100,10 +110,44 @@ class FactorizedHessian:
         return float(np.vdot(hat, hat.T))
 
 
+@dataclass(frozen=True)
+class ArrowHessian(FactorizedHessian):
+    """One whose `matrix` is an `Arrow`; `factor` and `root` are those of its within."""
+
+    matrix: Arrow
+
+    def solve(self, gradient: FloatArray) -> FloatArray:
+        head, tail = np.split(gradient, [len(self.matrix.head)])
+        head = super().solve(head - tail @ self.matrix.loading)
+        return np.append(head, tail / self.matrix.tail - self.matrix.loading @ head)
+
+    @cached_property
+    def inverse(self) -> LowRank:
+        root = np.vstack([self.root, -self.matrix.loading @ self.root])
+        return LowRank(
+            np.append(np.zeros(root.shape[1]), 1 / self.matrix.tail), root, root
+        )
+
+    @property
+    def log_determinant(self) -> float:
+        return super().log_determinant + float(np.log(self.matrix.tail).sum())
+
+    def influence(self, design: Design) -> FloatArray:
+        return design.quadratic(self.inverse)
+
+    @property
+    def squared_edf(self) -> float:
+        return product_trace(self.inverse @ self.gram @ self.inverse, self.gram)
+
+
 def factorize(
-    gram: FloatArray, penalty: FloatArray, active: BoolArray | None = None
+    gram: Matrix, penalty: FloatArray, active: BoolArray | None = None
 ) -> FactorizedHessian:
     """Factorize ``gram + penalty`` on the `active` coefficients."""
+    if isinstance(gram, Arrow):
+        arrow = add_diagonal(gram, penalty + 1e-100)
+        head = factorize(arrow.within, np.zeros(len(gram.head)))
+        return ArrowHessian(gram, head.factor, head.free, head.smallest_pivot, arrow)
     n_outputs = len(gram) // len(penalty)
     if penalty.ndim == 2:
         matrix = gram + (
@@ -206,7 +250,7 @@ def build_hessian(
 ) -> Hessian:
     """Return the Hessian for rows with this weighted curvature."""
     n_outputs = prod(_output_shape(curvature))
-    if design.shape[1] * n_outputs > max_coefficients(n_outputs):
+    if (design.shape[1] - design.n_levels) * n_outputs > max_coefficients(n_outputs):
         return ImplicitHessian(design, curvature, penalty)
     if design.is_rounded:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -223,7 +267,20 @@ def _output_shape(curvature: Curvature) -> tuple[int, ...]:
     return ()
 
 
-def _gram(design: Design, curvature: Curvature) -> FloatArray:
+def weighted_gram(design: Design, curvature: Curvature, weight: FloatArray) -> Matrix:
+    """Return ``Σ weightᵢ Cᵢ ⊗ xᵢxᵢ′``; an array (n, K) stands for ``Cᵢ = cᵢcᵢ′``."""
+    if isinstance(curvature, SoftmaxCurvature):
+        return _gram(design, curvature.weighted(weight))
+    if curvature.ndim == 1:
+        return design.gram(weight * curvature)
+    size, (j, k) = curvature.shape[1], np.triu_indices(curvature.shape[1])
+    gram = np.empty((design.shape[1], size) * 2)
+    grams = design.grams(weight[:, None] * curvature[:, j] * curvature[:, k])
+    gram[:, j, :, k] = gram[:, k, :, j] = grams
+    return gram.reshape(design.shape[1] * size, -1)
+
+
+def _gram(design: Design, curvature: Curvature) -> Matrix:
     if not isinstance(curvature, SoftmaxCurvature):
         return design.gram(curvature)
     (n_outputs, n_classes), n_columns = curvature.contrasts.shape, design.shape[1]

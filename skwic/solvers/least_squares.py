@@ -47,8 +47,10 @@ class LeastSquares:
     ----------
     n_samples : ndarray of shape (..., 1, 1)
         n.
+    mean_gram : ndarray of shape (..., k, k)
+        X′VX / n.
     spectrum : Spectrum
-        That of X′VX / n and the penalty.
+        That of it and the penalty.
     base : ndarray of shape (..., m, k)
         Zero, or the unpenalized part of every fit, which `y` then no longer holds.
     moment : ndarray of shape (..., m, k)
@@ -71,8 +73,8 @@ class LeastSquares:
         self.n_samples = 1.0 * np.count_nonzero(weight, axis=-1)[..., None, None]
         self.weight = weight / weight.max(axis=-1, keepdims=True)
         self.weight *= self.n_samples[..., 0] / self.weight.sum(axis=-1, keepdims=True)
-        self._gram = self.gram(self.weight)
-        self.spectrum = decompose(self._gram, penalty, pivot)
+        self.mean_gram = self.gram(self.weight)
+        self.spectrum = decompose(self.mean_gram, penalty, pivot)
         self._project()
         self.floor = (1e-14 * offset) ** 2 + 1e-22 * self.square + 1e-200
         is_free = (self.spectrum.roughness[..., None, :] == 0) & (self.data > 0)

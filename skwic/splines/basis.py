@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from math import comb, factorial
+from math import ceil, comb, factorial, log2
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,12 @@ from numpy.polynomial import polynomial
 from skwic._typing import BoolArray, FloatArray
 from skwic._validation import check_integer, check_option
 from skwic.splines.design import SplineDesign
+from skwic.splines.warp import Warp
 
 MAX_BASIS = 2000
 MAX_DEGREE = 10
+# The `Warp.length` that a first basis resolves.
+_FIRST_LENGTH = 10.0
 # The points that measure a tail, and how many of its scales a probe goes past the end.
 _TAIL, _OVERSHOOT = 6, 1.5
 
@@ -42,6 +45,9 @@ class BSplineBasis:
     extrapolation : {"linear", "constant", "auto"}, default="linear"
         How the functions continue outside [0, 1] if they do not wrap. Under "auto" they
         are linear, and `Bridges` take the place of their sum.
+    warp : Warp, default=None
+        The axis on which the knots are equally spaced, if that is not x itself. Methods
+        take points on it; see `place`. The penalty leaves polynomials in x free.
 
     Examples
     --------
@@ -55,6 +61,7 @@ class BSplineBasis:
     penalty_order: int = 2
     periodic: bool = False
     extrapolation: str = "linear"
+    warp: Warp | None = None
 
     def __post_init__(self) -> None:
         degree = check_integer(self.degree, "degree")
@@ -77,6 +84,15 @@ class BSplineBasis:
         return self.n_basis if self.periodic else self.n_basis - self.degree
 
     @property
+    def n_doublings(self) -> int:
+        """How often a first basis should double, as far values leave knots idle."""
+        return (
+            0
+            if self.warp is None
+            else max(ceil(log2(self.warp.length / _FIRST_LENGTH)), 0)
+        )
+
+    @property
     def nullity(self) -> int:
         """The dimension of the curves that the penalty leaves free."""
         return 1 if self.periodic else self.penalty_order
@@ -84,11 +100,29 @@ class BSplineBasis:
     @property
     def penalty(self) -> FloatArray:
         """The read-only matrix D′D, where D takes differences of coefficients."""
-        return _difference_penalty(self.n_basis, self.penalty_order, self.periodic)
+        return _difference_penalty(self)
+
+    @property
+    def abscissae(self) -> FloatArray:
+        """The coefficients of a line in x."""
+        centres = (np.arange(self.n_basis) - (self.degree - 1) / 2) / self.n_cells
+        return centres if self.warp is None else self.warp.inverse(centres)
+
+    def place(self, unit: FloatArray) -> FloatArray:
+        """Return where points of the unit scale lie on the knots' axis."""
+        return unit if self.warp is None else self.warp(unit)
+
+    def stretch(self, unit: FloatArray, derivative: int = 1) -> Any:
+        """Return the first or second derivative of `place`."""
+        return (
+            2.0 - derivative if self.warp is None else self.warp.slope(unit, derivative)
+        )
 
     def penalize(self, coef: FloatArray) -> FloatArray:
         """Return ``coef @ penalty``, by differences, which cancel exactly."""
         order = self.penalty_order
+        if self.warp is not None:
+            return coef @ _differences(self).T @ _differences(self)
         edges: Any = [(0, 0), (order, order)]
         if self.periodic:
             return (-1) ** order * np.diff(np.pad(coef, edges, "wrap"), 2 * order)
@@ -181,11 +215,21 @@ def _piece_coefficients(degree: int, derivative: int) -> FloatArray:
 
 
 @lru_cache(maxsize=8)
-def _difference_penalty(n_basis: int, order: int, periodic: bool) -> FloatArray:
-    differences = np.eye(n_basis)
-    if periodic:
-        differences = differences[np.arange(n_basis + order) % n_basis]
-    differences = np.diff(differences, order, axis=0)
-    penalty = differences.T @ differences
+def _differences(basis: BSplineBasis) -> FloatArray:
+    size, order = basis.n_basis, basis.penalty_order
+    rows = np.eye(size)[np.arange(size + order * basis.periodic) % size]
+    if basis.warp is None:
+        return np.diff(rows, order, axis=0)
+    # Divided differences, each as large as a plain one, so that the penalty is as
+    # strong from knot to knot where they are dense as where they are sparse.
+    x = basis.abscissae
+    for lag in range(1, order + 1):
+        rows = np.diff(rows, axis=0) / (x[lag:] - x[:-lag])[:, None]
+    return rows * np.sqrt(comb(2 * order, order) / np.vecdot(rows, rows))[:, None]
+
+
+@lru_cache(maxsize=32)
+def _difference_penalty(basis: BSplineBasis) -> FloatArray:
+    penalty = _differences(basis).T @ _differences(basis)
     penalty.flags.writeable = False
     return penalty

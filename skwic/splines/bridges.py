@@ -43,21 +43,30 @@ class Bridges(NamedTuple):
 
     @classmethod
     def of(
-        cls, basis: BSplineBasis, coef: FloatArray, unit: FloatArray, present: BoolArray
+        cls,
+        basis: BSplineBasis,
+        coef: FloatArray,
+        unit: FloatArray,
+        present: BoolArray,
+        swings: bool = True,
     ) -> Self | None:
-        """Return those of curves (m, k) that were fitted to points (n,) or (m, n)."""
+        """Return those of curves (m, k) that were fitted to points (n,) or (m, n).
+
+        Without `swings`, only the trend goes on, which keeps a curve monotonic.
+        """
         has_ends = basis.extrapolation == "auto" and not basis.periodic
         if basis.n_cells < 2 or not basis.degree:
             return None
         position = unit % 1.0 if basis.periodic else unit
         is_seen = _seen_cells(basis, position, present)
-        if is_seen.all() and not has_ends:
+        has_gaps = swings and not is_seen.all()
+        if not (has_gaps or has_ends):
             return None
         curves = _Curves(
             basis, coef, np.broadcast_to(is_seen, (len(coef), basis.n_cells))
         )
-        parts = [curves.ends()] if has_ends else []
-        if not is_seen.all():
+        parts = [curves.ends(swings)] if has_ends else []
+        if has_gaps:
             parts.append(curves.gaps(position, present))
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         order = np.lexsort((columns[1], columns[0]))
@@ -121,6 +130,16 @@ def _shapes(
     return np.stack(columns, axis=-1)
 
 
+def outline(basis: BSplineBasis, unit: FloatArray) -> FloatArray:
+    """Return the few points that give the same bridges as all; none if without gaps."""
+    place = unit % 1.0 if basis.periodic else unit
+    if _seen_cells(basis, place, place >= 0).all():
+        return np.empty(0)
+    place = np.sort(place)
+    is_new = np.diff((place * basis.n_cells).astype(np.intp)) > 0
+    return place[np.append(True, is_new) | np.append(is_new, True)]
+
+
 def _seen_cells(basis: BSplineBasis, unit: FloatArray, present: BoolArray) -> BoolArray:
     """Return whether each interval between knots holds a point."""
     cell = (unit.clip(0, 1) * basis.n_cells).astype(np.intp).clip(max=basis.n_cells - 1)
@@ -140,21 +159,30 @@ class _Curves:
         self._values, self._slopes = (
             basis.design(self._middles, order).predict(coef.T).T for order in (0, 1)
         )
+        self._x = (
+            self._middles if basis.warp is None else basis.warp.inverse(self._middles)
+        )
         self._trend = self._slope_within(np.ones(basis.n_cells, bool))
-        bends = np.diff(self._slopes) * basis.n_cells
-        swing = np.mean((self._slopes - self._trend[:, None]) ** 2, -1, where=is_seen)
+        departures = self._slopes - self._trend[:, None] / basis.stretch(self._x)
+        bends = np.diff(departures) * basis.n_cells
+        swing = np.mean(departures**2, -1, where=is_seen)
         are_seen = is_seen[:, 1:] | is_seen[:, :-1]
         square = np.mean(bends**2, -1, where=are_seen) / (swing + 1e-300)
         self._rate = np.sqrt(square.clip(1, 1e12))
         self._spread = swing / self._rate**2
 
     def _slope_within(self, cells: BoolArray) -> FloatArray:
-        """Return the slope of each curve's least-squares line in these cells."""
+        """Return the slope in x of each curve's least-squares line in these cells."""
         # Unseen cells count a little, so that any two cells give a slope.
         weight = cells * (self._is_seen + 1e-9)
-        x = self._middles - (weight @ self._middles / weight.sum(axis=-1))[:, None]
+        x = self._x - (weight @ self._x / weight.sum(axis=-1))[:, None]
         rise = self._values - self._values[:, :1]
         return np.vecdot(weight * x, rise) / np.vecdot(weight * x, x)
+
+    def _slope_beside_warp(self) -> FloatArray:
+        """Return each curve's slope in x, given a line on the warped axis."""
+        lines = np.column_stack([np.ones_like(self._x), self._middles, self._x])
+        return np.linalg.lstsq(lines, self._values.T)[0][-1]
 
     def _at(self, series: IntArray, x: FloatArray) -> list[FloatArray]:
         """Return the value and the slope of each of `series` at its own point."""
@@ -164,7 +192,7 @@ class _Curves:
             for d in designs
         ]
 
-    def ends(self) -> tuple[np.ndarray, ...]:
+    def ends(self, swings: bool) -> tuple[np.ndarray, ...]:
         """Go on with the slope that the whole curve and its last quarter share."""
         edge, series = np.indices((2, len(self._coef))).reshape(2, -1)
         reach, outward = max(0.25, 2 / self._basis.n_cells), 2 * edge - 1
@@ -173,9 +201,14 @@ class _Curves:
         )
         whole, rate = self._trend[series], self._rate[series]
         trend = recent.clip(np.minimum(whole, 0), np.maximum(whole, 0))
+        if self._basis.warp is not None:
+            # What a line on the warped axis explains is a logarithm, and levels off.
+            straight = self._slope_beside_warp()[series]
+            trend = trend.clip(np.minimum(straight, 0), np.maximum(straight, 0))
+        trend /= self._basis.stretch(1.0 * edge)
         value, slope = self._at(series, 1.0 * edge)
         weights = np.zeros((len(series), 6))
-        swing = outward * (slope - trend) / (rate * _ROOT.imag)
+        swing = swings * outward * (slope - trend) / (rate * _ROOT.imag)
         weights[np.arange(len(edge)), 5 - 2 * edge] = swing
         weights[:, 0], weights[:, 1] = value - trend * edge, trend
         start, stop = np.sort([edge, edge + outward * _FAR], axis=0)
@@ -201,6 +234,9 @@ class _Curves:
         x = np.broadcast_to(x, (len(rows), x.shape[-1]))
         series, start, stop = rows[which], x[which, before], x[which, before + 1]
         is_long = (stop - start) * self._rate[series] > _LEAST_WIDTH
+        if self._basis.warp is not None:
+            # A line in x is no line on this axis, so only a swing is bridged.
+            is_long &= self._overshoots(series, start, stop)
         series, start, stop = series[is_long], start[is_long], stop[is_long]
         rate = self._rate[series]
         edges = [*self._at(series, start), *self._at(series, stop)]
@@ -223,10 +259,19 @@ class _Curves:
         weights = np.hstack([line, np.linalg.solve(system[..., 2:], rest)[..., 0]])
         return series, start, stop, rate, weights, self._spread[series]
 
+    def _overshoots(
+        self, series: IntArray, start: FloatArray, stop: FloatArray
+    ) -> BoolArray:
+        """Return whether a curve leaves the range of its values at a gap's edges."""
+        (left, _), (right, _) = self._at(series, start), self._at(series, stop)
+        values = self._values[series].T
+        is_inside = (start < self._middles[:, None]) & (self._middles[:, None] < stop)
+        return (is_inside & ((values - left) * (values - right) > 0)).any(axis=0)
+
     def _correlation(self, series: IntArray, lag: FloatArray) -> FloatArray:
         """Return that of each of `series` about its trend, at its own lag."""
         is_seen, size = self._is_seen[series], self._basis.n_cells
-        swing = self._values[series] - self._trend[series, None] * self._middles
+        swing = self._values[series] - self._trend[series, None] * self._x
         swing = (swing - swing.mean(axis=-1, keepdims=True, where=is_seen)) * is_seen
         later = np.arange(size) + np.ceil(lag * size).astype(int)[:, None]
         shifted = np.take_along_axis(swing, later.clip(max=size - 1), -1) * (

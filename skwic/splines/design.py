@@ -27,17 +27,32 @@ class SplineDesign:
         The entries from that column on.
     n_cells, n_basis : int
         The number of possible cells and of columns.
+    layout : ndarray of shape (n_cells, degree + 1), default=None
+        The columns of each cell's entries, if they are not consecutive.
     """
 
     cell: np.ndarray
     values: FloatArray
     n_cells: int
     n_basis: int
+    layout: IntArray | None = None
 
     @classmethod
     def dense(cls, values: FloatArray) -> "SplineDesign":
         """Return the design whose entries are `values`, of shape (n, n_basis)."""
         return cls(np.zeros(len(values), np.int32), values, 1, values.shape[1])
+
+    def times(self, other: "SplineDesign") -> "SplineDesign":
+        """Return the products of each of these functions with each of the other's."""
+        values = self.values[:, :, None] * other.values[:, None]
+        layout = self.columns[:, None, :, None] * other.n_basis + other.columns[:, None]
+        return SplineDesign(
+            self.cell * other.n_cells + other.cell,
+            values.reshape(len(values), -1),
+            self.n_cells * other.n_cells,
+            self.n_basis * other.n_basis,
+            layout.reshape(self.n_cells * other.n_cells, -1),
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -98,6 +113,11 @@ class SplineDesign:
             "...p,...p->...", product.reshape(self.values.shape), self.values
         )
 
+    def dot_rows(self, matrix: FloatArray, rows: IntArray) -> FloatArray:
+        """Return each row of a single B times its own one of a matrix's `rows`."""
+        alive = matrix[rows[:, None], self.columns.take(self.cell, axis=0)]
+        return np.einsum("ip,ip->i", self.values, alive)
+
     def _prefers_dense(self, columns: tuple[int, ...] = ()) -> bool:
         """Return whether BLAS beats a sparse product with this many columns."""
         is_narrow = self.n_basis <= min(25 * self.values.shape[-1], prod(columns))
@@ -114,11 +134,21 @@ class SplineDesign:
     @cached_property
     def columns(self) -> np.ndarray:
         """The columns of `matrix` that each cell of each design reaches."""
+        if self.layout is not None:
+            return self.layout
         local = np.arange(self.n_cells)[:, None] + np.arange(self.values.shape[-1])
         starts = np.arange(self._n_stacked) * self.n_basis
         return (starts[:, None, None] + local % self.n_basis).reshape(
             -1, local.shape[1]
         )
+
+    @cached_property
+    def fold(self) -> FloatArray | sparse.csr_array:
+        """The matrix that adds each cell's entries into their columns."""
+        columns = self.columns.ravel()
+        if len(columns) * self.n_basis <= _DENSE_UP_TO:
+            return np.eye(self.n_basis)[columns]
+        return sparse.eye_array(self.n_basis, format="csr")[columns]
 
     @cached_property
     def _transposed(self) -> sparse.csc_array:

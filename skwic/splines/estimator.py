@@ -1,61 +1,54 @@
-"""What the P-spline regressor and classifier share."""
+"""What the P-spline estimators share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
-from numbers import Real
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils.validation import validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from skwic._dates import zones_of
+from skwic._summary import ModelSummary, column_names
 from skwic._typing import Data, FloatArray, Parameters, Weight
 from skwic._validation import (
     check_integer,
-    check_number,
+    check_option,
     column_position,
     encode_groups,
-    take_column,
 )
 from skwic.dependence import check_autocorrelation
 from skwic.families.links import Link
 from skwic.fit import Fit
-from skwic.fit.estimator import PathModel
-from skwic.linear.ridge import TallRidge
+from skwic.fit.estimator import GroupedModel
 from skwic.splines.basis import BSplineBasis
-from skwic.splines.columns import (
-    Roles,
-    as_table,
-    default_terms,
-    find_time,
-    read_columns,
-    read_new_columns,
-    without_absent_labels,
-)
-from skwic.splines.growth import prepare, tune
-from skwic.splines.path import SplineData, SplinePath
+from skwic.splines.columns import read_new_columns, read_table
+from skwic.splines.coordinates import count_levels
+from skwic.splines.default_terms import default_terms, find_time
+from skwic.splines.fitter import Chosen, Fitter, is_auto, per_term
+from skwic.splines.function import AdditiveFunction
+from skwic.splines.path import STRONGEST, SplineData, SplinePath
 from skwic.splines.smoothing import FIRST_SIZE
+from skwic.splines.stack import Logits
+from skwic.splines.summary import Inference, describe_rows, summarize
 from skwic.splines.terms import Term
-from skwic.splines.uncertainty import summarize
+from skwic.splines.uncertainty import estimate
 
 
-class PSplineModel(PathModel):
-    """An additive model with one term per column."""
+class PSplineModel(GroupedModel):
+    """An additive model with a term for each column and interaction."""
 
     path_parameters: ClassVar = {"alpha": "descending"}
-    takes_groups: ClassVar = True
-    __metadata_request__fit: ClassVar = {"groups": True}
 
     alpha: Any
     n_basis: Any
     degree: int
     penalty_order: int
-    linear_features: Sequence[int | str]
-    categorical_features: Sequence[int | str]
-    periodic_features: Mapping[int | str, Any] | None
+    knots: str
     extrapolation: str
     autocorrelation: float | str
+    function_: Any
+    noise_: Any
 
     @abstractmethod
     def _read_targets(self, X: Data, y: Data, sample_weight: Weight) -> SplineData:
@@ -70,26 +63,41 @@ class PSplineModel(PathModel):
         groups: Data = None,
         **row_data: Any,
     ) -> Callable[[Self], Fit]:
-        table = as_table(X, np.size(self.categorical_features) > 0)
-        validate_data(self, table, y, skip_check_array=True)
-        roles = Roles.of(self)
-        self._label_columns = roles.categorical
-        self._zones = {j: zones_of(take_column(table, j)) for j in roles.periods}
-        columns = seen = read_columns(self, table, self._label_columns)
+        check_option(self.knots, "knots", ("auto", "uniform"))
+        columns, self._roles = read_table(self, X, y)
         data = self._read_targets(X, y, sample_weight, **row_data)
-        if not (present := data.weight > 0).all():
-            seen = [column[present] for column in columns]
-            for position in self._label_columns:
-                columns[position] = without_absent_labels(columns[position], present)
-        codes = encode_groups(groups, len(present))
+        present = data.weight > 0
+        seen = columns if present.all() else [column[present] for column in columns]
+        terms = self._lay_out(self.build_terms(seen))
+        codes, self.has_groups_ = (
+            encode_groups(groups, len(present)),
+            groups is not None,
+        )
         data = data._replace(
             columns=columns,
-            time=find_time(columns, roles.categorical),
+            time=find_time(terms, columns),
             autocorrelation=check_autocorrelation(self.autocorrelation),
             # A fold may hold a single group.
             groups=codes if codes is not None and codes.any() else None,
         )
-        return _Fitter(SplinePath(self.build_terms(seen), data), expected)
+        return self._fitter(SplinePath(terms, data), expected)
+
+    def _fitter(
+        self, path: SplinePath, expected: Sequence[Parameters]
+    ) -> Callable[[Self], Fit]:
+        return Fitter(path, expected)
+
+    def _lay_out(self, terms: list[Term]) -> list[Term]:
+        """Note how the terms are reported, and return those that are fitted."""
+        used = [term for term in terms if not term.is_constant] or terms[:1]
+        is_used, names = [any(t is u for u in used) for t in terms], column_names(self)
+        self._effects = list(dict.fromkeys(term.columns for term in terms))
+        self.term_names_ = [":".join(names[j] for j in own) for own in self._effects]
+        counts = [len(term.penalties()) for term in terms]
+        self._is_used = np.repeat(is_used, counts)
+        self._is_smooth_used = np.array(is_used)[np.array(counts) > 0]
+        most = max(map(count_levels, used))
+        return sorted(used, key=lambda term: count_levels(term) == most > 0)
 
     def build_terms(self, columns: list[np.ndarray]) -> list[Term]:
         """Return the model's terms. A subclass may replace some, or add its own.
@@ -102,35 +110,63 @@ class PSplineModel(PathModel):
         Returns
         -------
         terms : list of Term
-            One for each column.
+            One for each column, then the interactions and the levels of missing values.
         """
-        roles = Roles.of(self)
-        n_smooth = len(columns) - len(roles.linear) - len(roles.categorical)
-        return default_terms(self, columns, self._bases(n_smooth))
+        n_smooth = len(columns) - len(self._roles.linear | self._roles.categorical)
+        n_basis = FIRST_SIZE if is_auto(self.n_basis) else self.n_basis
+        sizes = per_term(n_basis, "n_basis", n_smooth, partial(check_integer, low=2))
+        shape = self.degree, self.penalty_order, False, self.extrapolation
+        return default_terms(self, columns, [BSplineBasis(k, *shape) for k in sizes])
 
-    def _bases(self, n_smooth: int) -> list[BSplineBasis]:
-        n_basis = FIRST_SIZE if _is_auto(self.n_basis) else self.n_basis
-        sizes = _per_term(n_basis, "n_basis", n_smooth, partial(check_integer, low=2))
-        return [
-            BSplineBasis(
-                size, self.degree, self.penalty_order, False, self.extrapolation
-            )
-            for size in sizes
-        ]
-
-    def _store(self, path: SplinePath, alpha: FloatArray, fit: Any) -> Self:
-        estimate = summarize(path, alpha, fit, _is_auto(self.alpha))
-        self.function_, self.noise_, self.term_edf_ = estimate
-        self.intercept_ = self.function_.intercept
-        self.coef_ = [self.function_.centred(j) for j in range(len(path.terms))]
-        self.alpha_, self.edf_ = alpha, fit.edf
-        smooth = np.unique(path.penalized_term)
-        self.n_basis_ = np.array([path.blocks[j].n_basis for j in smooth], int)
-        self.autocorrelation_ = path.autocorrelation
-        if path.data.outliers is not None:
-            self.outliers_ = path.data.marks
-        self.n_iter_ = 1 if path.is_quadratic else 1 + fit.solution.n_iter
+    def _store(
+        self, path: SplinePath, alpha: FloatArray, n_fixed: int, fit: Any
+    ) -> Self:
+        self.__dict__ |= self._attributes(Chosen(path, alpha, n_fixed, fit))
         return self
+
+    def _attributes(self, chosen: Chosen) -> dict[str, Any]:
+        path, alpha, n_fixed, fit = chosen
+        found = estimate(path, alpha, fit, n_fixed)
+        function: Any
+        intercept: Any
+        coef: list[Any]
+        if path.n_outputs == 1:
+            function = first = found.function(path)
+            intercept, coef = first.intercept, self._coefficients(first)
+        else:
+            function = Logits.of(path, found.unknowns, found.covariance)
+            first = function.functions[0]
+            intercept = np.array([own.intercept for own in function.functions])
+            coef = [self._coefficients(own) for own in function.functions]
+        given = np.full(len(self._is_used), STRONGEST)
+        given[self._is_used] = alpha[: path.n_given]
+        sizes = np.full(len(self._is_smooth_used), FIRST_SIZE)
+        smooth = np.unique(path.penalized_term[: path.n_given])
+        sizes[self._is_smooth_used] = [path.blocks[j].n_basis for j in smooth]
+        note = describe_rows(path, fit, found.spread is not None)
+        n_rows = int(np.count_nonzero(path.weight))
+        attributes = {
+            "function_": function,
+            "intercept_": intercept,
+            "coef_": coef,
+            "alpha_": given,
+            "n_basis_": sizes,
+            "edf_": fit.edf,
+            "term_edf_": np.array(
+                [found.term_edf[first.members(e)].sum() for e in self._effects]
+            ),
+            "noise_": found.noise,
+            "spread_": found.spread,
+            "autocorrelation_": path.autocorrelation,
+            "n_iter_": 1 if path.is_quadratic else 1 + fit.solution.n_iter,
+            "_inference": Inference(found.tests, found.noise.n_residuals, n_rows, note),
+        }
+        has_outliers = path.data.outliers is not None
+        return attributes | ({"outliers_": path.data.marks} if has_outliers else {})
+
+    def _coefficients(self, function: AdditiveFunction) -> list[FloatArray]:
+        members = map(function.members, self._effects)
+        return [np.concatenate([[], *map(function.centred, own)]) for own in members]
 
     def _predictor(self, X: Data) -> FloatArray:
         columns = read_new_columns(self, X)
@@ -148,7 +184,7 @@ class PSplineModel(PathModel):
     def predict_terms(
         self, X: Data, return_std: bool = False
     ) -> FloatArray | tuple[FloatArray, FloatArray]:
-        """Return each column's term, on the scale of the linear predictor.
+        """Return the terms in ``term_names_``, on the scale of the linear predictor.
 
         Parameters
         ----------
@@ -159,75 +195,44 @@ class PSplineModel(PathModel):
 
         Returns
         -------
-        terms : ndarray of shape (n_samples, n_features)
+        terms : ndarray of shape (n_samples, n_terms)
             Each has a weighted mean of zero over the training rows. With `intercept_`
-            they add up to the linear predictor.
-        std : ndarray of shape (n_samples, n_features)
+            they add up to the linear predictor. Several quantiles, or over two classes,
+            add a last axis.
+        std : ndarray of the same shape
             The standard error of each term plus the intercept, without which a band
             would pinch to nothing where a straight term crosses zero.
         """
-        table = read_new_columns(self, X)
-        pairs = [(j, term.select(table)) for j, term in enumerate(self.function_.terms)]
-        terms = np.column_stack([self.function_.term_value(*pair) for pair in pairs])
+        table, function = read_new_columns(self, X), self.function_
+        pairs = [(effect, [table[j] for j in effect]) for effect in self._effects]
+        terms = np.stack([function.effect(*pair) for pair in pairs], axis=1)
         if not return_std:
             return terms
-        variance = np.column_stack(
-            [self.function_.term_variance(*pair) for pair in pairs]
-        )
+        variance = np.stack([function.effect_variance(*pair) for pair in pairs], axis=1)
         return terms, np.sqrt(variance)
 
+    def summary(self, level: float = 0.95) -> ModelSummary:
+        """Return each term's edf and evidence, and the slopes and levels with errors.
 
-class _Fitter:
-    """Fits the candidates that differ in α alone."""
+        Parameters
+        ----------
+        level : float, default=0.95
+            The coverage of the confidence limits.
 
-    def __init__(self, path: SplinePath, expected: Sequence[Parameters]) -> None:
-        self._raw = path
-        # One decomposition serves all the Gaussian candidates that have a single α.
-        alphas = (candidate["alpha"] for candidate in expected if path.is_quadratic)
-        shared = dict.fromkeys(filter(_is_strength, alphas))
-        self._shared = {alpha: position for position, alpha in enumerate(shared)}
+        Returns
+        -------
+        summary : str
+            Its attributes ``terms`` and ``coefficients`` hold the tables as dicts.
+        """
+        check_is_fitted(self, "function_")
+        return summarize(self, level, self._ratio_name)
 
-    @cached_property
-    def _path(self) -> SplinePath:
-        return prepare(self._raw)
+    @property
+    def _ratio_name(self) -> str | None:
+        """What the exponential of a coefficient is called, if it means anything."""
+        return None
 
-    @cached_property
-    def _grid(self) -> TallRidge:
-        return self._path.grid(np.array(list(self._shared), float))
-
-    def __call__(self, model: PSplineModel) -> Fit:
-        if _is_auto(model.alpha):
-            path, alpha = tune(self._raw, grow=_is_auto(model.n_basis))
-            return path.fit(alpha, partial(model._store, path, alpha))
-        check, size = partial(check_number, low=0), len(self._raw.penalized_term)
-        alpha = np.array(_per_term(model.alpha, "alpha", size, check))
-        finish = partial(model._store, self._path, alpha)
-        if _is_strength(model.alpha) and model.alpha in self._shared:
-            return self._path.fit_on(self._grid, self._shared[model.alpha], finish)
-        return self._path.fit(alpha, finish)
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def _is_strength(value: Any) -> bool:
-    return isinstance(value, float | Real) and 0 <= float(value) < np.inf
-
-
-def _per_term(
-    value: Any, name: str, n_smooth: int, check: Callable[[Any, str], Any]
-) -> list[Any]:
-    """Return a checked number for each smooth term, from one for all or one each."""
-    if isinstance(value, str):
-        raise ValueError(
-            f"{name} must be 'auto', a number, or one per smooth term; got {value!r}."
-        )
-    if not np.iterable(value):
-        return [check(value, name)] * n_smooth
-    if (size := len(list(value))) != n_smooth:
-        raise ValueError(
-            f"{name} has {size} values, but the model has {n_smooth} smooth terms. "
-            "Give one for each column that is neither linear nor categorical."
-        )
-    return [check(item, name) for item in value]
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

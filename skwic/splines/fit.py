@@ -5,14 +5,17 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from skwic._typing import BoolArray
+from skwic.families.links import IDENTITY
 from skwic.fit import CriterionValue, Focus
 from skwic.fit.correction import Step
 from skwic.linear.correction import fading
 from skwic.linear.gaussian import GaussianFit
-from skwic.linear.glm import GLMFit
+from skwic.linear.glm import GLMExpansion, GLMFit
 from skwic.linear.ridge import TallRidge
-from skwic.solvers.glm import Solution
-from skwic.solvers.hessian import FactorizedHessian
+from skwic.solvers.glm import Problem, Solution
+from skwic.solvers.hessian import ArrowHessian, FactorizedHessian
+from skwic.solvers.low_rank import product_diagonal
+from skwic.splines.levelled_expansion import LevelledExpansion
 from skwic.splines.risk.colour import Colour
 from skwic.splines.risk.scores import score_grid
 
@@ -62,14 +65,30 @@ def smoothing_charge(
         / np.maximum(n_rows - edf * tint, 0.02 * (n_rows - edf) + 1e-9)
     )
     penalized = np.maximum(edf - n_free, 1e-9)
-    unused = (penalized - np.maximum(size, 0.0) / noise).clip(0) ** 2 / penalized
+    unused = (penalized - np.maximum(size, 0.0) / (noise + 1e-100)).clip(
+        0
+    ) ** 2 / penalized
     # Without a single event the variance is vast, and the curve is flat anyway.
     variance = np.minimum(influence * noise, 1e3)
     charge = _PRICE * noise * np.log1p(_PRICE * unused) * (1 + 2 * variance)
     return charge * fading(n_rows / tint) + 2 * edf * (noise - seen) * (tint != 1)
 
 
-class SmoothFit(GLMFit):
+class AdditiveFit(GLMFit):
+    """A `GLMFit` whose design may have many levels."""
+
+    def _expand(self, hessian: FactorizedHessian) -> GLMExpansion:
+        if isinstance(hessian, ArrowHessian):
+            return LevelledExpansion(self, hessian)
+        return super()._expand(hessian)
+
+
+def expand(problem: Problem, solution: Solution) -> GLMExpansion:
+    """Return the loss to second order about a solution."""
+    return AdditiveFit(problem, solution, id).expansion
+
+
+class SmoothFit(AdditiveFit):
     """A `GLMFit` with smooth terms.
 
     Each row of `penalized` marks one penalty's unknowns.
@@ -87,15 +106,19 @@ class SmoothFit(GLMFit):
     def charge(self, step: Step, focus: Focus) -> float:
         if focus.groups is not None:
             return 0.0
-        expansion = step.expansion
-        optimism = focus.total(expansion.gradient * step.shift) / focus.unit
-        influence = focus.row_count @ expansion.influence / focus.n_fitted
+        expansion, n_rows = step.expansion, len(step.shift)
+        gains = (expansion.gradient * step.shift).reshape(n_rows, -1)
+        optimism = focus.total(gains.sum(axis=1)) / focus.unit
+        variances = expansion.influence.reshape(n_rows, -1)[:, :: gains.shape[1] + 1]
+        influence = focus.row_count @ variances.mean(axis=1) / focus.n_fitted
         charge = smoothing_charge(
             self.edf,
             self.n_free,
             self._penalty_size() / (self.scale * focus.fit_unit),
             optimism / self.edf,
-            influence * focus.fit_unit,
+            influence
+            * focus.fit_unit
+            / (self.scale if self.problem.family.link is IDENTITY else 1.0),
             self.tint,
             focus.n_samples,
         )
@@ -107,8 +130,12 @@ class SmoothFit(GLMFit):
         # A straight term has next to no size at any α that the others need, so the
         # terms' sizes per degree of freedom count by those sizes.
         point, hessian = self.solution.point, hessian_of(self.solution)
-        sizes = (self._penalized @ (-point.gradient * point.coefficients)).clip(1e-100)
-        edfs = (self._penalized @ np.vecdot(hessian.inverse, hessian.gram)).clip(1e-9)
+        sizes = (self._penalized @ (-point.gradient * point.coefficients).ravel()).clip(
+            1e-100
+        )
+        edfs = (self._penalized @ product_diagonal(hessian.inverse, hessian.gram)).clip(
+            1e-9
+        )
         return (self.edf - self.n_free) * float(np.average(sizes / edfs, weights=sizes))
 
 

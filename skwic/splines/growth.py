@@ -7,41 +7,44 @@ from operator import is_
 import numpy as np
 
 from skwic._typing import BoolArray, FloatArray
-from skwic.fit import Focus
+from skwic.fit import CriterionValue, Focus
 from skwic.fit.row_weight import RowWeight
-from skwic.solvers.glm import Solution
-from skwic.solvers.hessian import MAX_COEFFICIENTS
-from skwic.splines.fit import hessian_of
 from skwic.splines.model_noise import (
     along,
     find_dependence,
-    follows_time,
     stated_dependence,
 )
 from skwic.splines.outliers import deviance_residual, find_inliers, least_scale
 from skwic.splines.path import SplinePath
-from skwic.splines.row_dependence import Serial
+from skwic.splines.review import review, smoother_for
 from skwic.splines.smoothing import (
     FIRST_SIZE,
     Component,
-    Series,
-    Smoother,
     Smooths,
     mark_weight,
     smooth_components,
 )
+from skwic.splines.terms import SmoothTerm
 from skwic.splines.terms.base import Curve
-from skwic.splines.tuning import alpha_for_edf, choose_alpha
+from skwic.splines.tuning import alpha_for_edf, choose_alpha, ridge_alphas
 
 # One term's cycles can hide another's, so the terms are reviewed more than once.
 _MAX_REVIEWS = 3
+# Many curves start with fewer functions each, so as to have about this many in all.
+_BUDGET, _LEAST_SIZE = 400, 5
 
 
-def prepare(path: SplinePath) -> SplinePath:
-    """Return the path for given penalties: without outliers, with its dependence."""
+def prepare(path: SplinePath) -> tuple[SplinePath, FloatArray]:
+    """Return the path for a given ``alpha``: without outliers, with its dependence.
+
+    The strengths of its other penalties follow, which then serve for every ``alpha``.
+    """
     path = _without_outliers(path)
-    path.dependence = find_dependence(path)
-    return path
+    if len(path.penalized_term) == path.n_given:
+        path.dependence = find_dependence(path)
+        return path, np.empty(0)
+    path.dependence = stated_dependence(path)
+    return path, _choose_with_noise(path, None)[path.n_given :]
 
 
 def tune(path: SplinePath, grow: bool) -> tuple[SplinePath, FloatArray]:
@@ -50,7 +53,8 @@ def tune(path: SplinePath, grow: bool) -> tuple[SplinePath, FloatArray]:
     The bases keep their sizes unless they may `grow`.
     """
     if not (curve := _lone_curve(path)):
-        return _tune_terms(_without_outliers(path), grow)
+        path = _without_outliers(path)
+        return tune_terms(path if len(path.terms) == 1 else _shrunk(path, grow), grow)
     path, best = _smooth_alone(path, curve, grow)
     path = _refined(path, best.n_basis.tolist())
     path.dependence = along(path, best.noise[0])
@@ -66,33 +70,60 @@ def _smooth_alone(
     path: SplinePath, curve: Curve, grow: bool
 ) -> tuple[SplinePath, Smooths]:
     """Return the path without outliers, and the choice that a batch would make."""
-    alone = Component(_smoother(curve, grow, path.data.autocorrelation), curve.unit)
+    alone = Component(smoother_for(curve, grow, path.data.autocorrelation), curve.unit)
     (best,), marks = smooth_components(path.series(curve), [alone], path.data.outliers)
     return path if marks is None else _reweighted(path, marks[0]), best
 
 
-def _smoother(curve: Curve, grow: bool, autocorrelation: float | None) -> Smoother:
-    sizes = None if grow else [curve.basis.n_basis]
-    return Smoother(curve.basis, sizes, autocorrelation=autocorrelation)
+def _shrunk(path: SplinePath, grow: bool) -> SplinePath:
+    """Return the path on which each term can vanish, with bases of a first size."""
+    terms = [term.shrunk() for term in path.terms]
+    n_curves = sum(isinstance(term, SmoothTerm) for term in terms)
+    room = _BUDGET // (path.n_outputs * max(n_curves, 1))
+    size = int(np.clip(room, _LEAST_SIZE, FIRST_SIZE))
+    for j, term in enumerate(terms):
+        if grow and isinstance(term, SmoothTerm):
+            terms[j] = term.at_most(size * 2**term.basis.n_doublings)
+    return SplinePath(terms, path.data)
 
 
-def _tune_terms(path: SplinePath, grow: bool) -> tuple[SplinePath, FloatArray]:
-    data = path.data
-    if 0 < data.family.count_events(data.weight) <= len(path.penalized_term):
-        # So few events can be singled out by a bend in each term, and often by the
-        # lines alone, which therefore get a ridge of half their information.
-        path = SplinePath(path.terms, data, shrinkage=0.5)
+def merged_if_wide(path: SplinePath) -> SplinePath | None:
+    """Return the path with copies of a row merged, if it has more terms than rows.
+
+    The terms can then fit every row, and copies would show that there is no noise.
+    """
+    data, present, size = path.data, path.data.weight > 0, len(path.terms)
+    if any(term.n_values > size for term in path.terms):
+        return None
+    table = (column[present] for column in (data.family.y, *data.columns))
+    codes = [np.unique(column, return_inverse=True)[1] for column in table]
+    _, first, copy_of = np.unique(codes, True, True, axis=1)
+    if len(first) > size or len(first) < 3:
+        return None
+    weight = np.zeros(len(present))
+    weight[np.flatnonzero(present)[first]] = np.bincount(
+        copy_of.ravel(), data.weight[present]
+    )
+    return SplinePath(path.terms, data._replace(weight=weight))
+
+
+def tune_terms(path: SplinePath, grow: bool) -> tuple[SplinePath, FloatArray]:
+    """Choose the penalties of all terms together, and grow their bases if asked."""
+    if wide := merged_if_wide(path):
+        # So few rows can choose one penalty, but not one for each term.
+        return path, min(ridge_alphas(wide), key=lambda a: _criterion(wide, a).value)
     path.dependence = stated_dependence(path)
     alpha = _choose_with_noise(path, None)
-    for _ in range(0 if path.shrinkage else _MAX_REVIEWS):
-        sizes, guess = _review(path, alpha, grow)
-        if np.array_equal(guess, alpha) or sum(sizes) > MAX_COEFFICIENTS:
+    for _ in range(_MAX_REVIEWS):
+        sizes, guess = review(path, alpha, grow)
+        if np.array_equal(guess, alpha) or not path.has_room(sizes):
             break
         trial = _refined(path, sizes)
         guess = _choose_with_noise(trial, guess)
         # The review takes the rows to be independent along most columns.
-        path.dependence = trial.dependence
-        if path.dependence and _criterion(trial, guess) > _criterion(path, alpha):
+        if path.data.groups is None:
+            path.dependence = trial.dependence
+        if not _is_better(_criterion(trial, guess), _criterion(path, alpha)):
             break
         path, alpha = trial, guess
     return path, alpha
@@ -107,65 +138,16 @@ def _choose_with_noise(path: SplinePath, guess: FloatArray | None) -> FloatArray
     return choose_alpha(path, alpha) if before or path.dependence else alpha
 
 
-def _criterion(path: SplinePath, alpha: FloatArray) -> float:
+def _criterion(path: SplinePath, alpha: FloatArray) -> CriterionValue:
     weight = RowWeight(path.data.weight, path.data.weight)
-    return path.fit(alpha).corrected(Focus(weight, groups=path.data.groups)).value
+    return path.fit(alpha).corrected(Focus(weight, groups=path.data.groups))
 
 
-def _review(
-    path: SplinePath, alpha: FloatArray, grow: bool
-) -> tuple[list[int], FloatArray]:
-    """Return new sizes and penalties for the terms that miss much of their signal.
-
-    Each curve is smoothed alone, on its working residuals. That search covers all
-    penalties, so it also finds cycles that a local one took for noise.
-    """
-    solution = path.solve(alpha)
-    sizes, guess = [block.n_basis for block in path.blocks], alpha.copy()
-    weight, residual = _working_residual(path, solution)
-    hessian = hessian_of(solution)
-    term_edf = path.term_edf(hessian.inverse, hessian.gram)
-    coefficients = path.split(solution.point.coefficients)
-    room = _room_to_gain(path, solution)
-    for index, position in enumerate(path.penalized_term.tolist()):
-        if (curve := path.curve(position)) is None:
-            continue
-        partial = path.blocks[position].predict(coefficients[position]) + residual
-        serial = path.dependence
-        is_timed = isinstance(serial, Serial) and follows_time(
-            path, position, serial.places
-        )
-        smoother = _smoother(curve, grow, path.data.autocorrelation if is_timed else 0)
-        best = smoother(Series(curve.unit, weight, partial[None]))
-        is_larger = sizes[position] < best.n_basis[0]
-        cost = best.n_basis[0] if is_larger else 2 * best.edf[0]
-        if cost <= room and (is_larger or best.edf[0] > 2 * term_edf[position] + 6):
-            sizes[position] = int(best.n_basis[0])
-            guess[index] = best.alpha[0] * weight.sum() / path.total_weight
-    return sizes, guess
-
-
-def _room_to_gain(path: SplinePath, solution: Solution) -> float:
-    """Return the most that a rougher term could gain: a discrete outcome's deviance.
-
-    The working residual of a rare event promises far more, and would grow the basis.
-    """
-    if path.data.family.has_dispersion:
-        return np.inf
-    n_samples = np.count_nonzero(path.data.weight)
-    return float(2 * solution.point.loss / path.total_weight * n_samples)
-
-
-def _working_residual(
-    path: SplinePath, solution: Solution
-) -> tuple[FloatArray, FloatArray]:
-    """Return the weights and residuals of one step of Fisher scoring."""
-    weight, terms = path.data.weight, solution.point.terms
-    information = path.data.family.information(terms)
-    information = information + 1e-3 * (weight @ information) / path.total_weight
-    return weight * information, np.where(
-        weight > 0, -terms.gradient / information, 0.0
-    )
+def _is_better(new: CriterionValue, old: CriterionValue) -> bool:
+    """Return whether the gain is beyond its error, as that from a few rows is not."""
+    if new.sketch is None or old.sketch is None:
+        return new.score > old.score
+    return new.score - old.score > float(np.linalg.norm(new.sketch - old.sketch))
 
 
 def _refined(path: SplinePath, sizes: list[int]) -> SplinePath:
@@ -176,7 +158,8 @@ def _refined(path: SplinePath, sizes: list[int]) -> SplinePath:
     if all(map(is_, terms, path.terms)):
         return copy(path)
     refined = SplinePath(terms, path.data)
-    refined.dependence = path.dependence
+    is_grouped = path.data.groups is not None
+    refined.dependence = stated_dependence(refined) if is_grouped else path.dependence
     return refined
 
 
@@ -223,7 +206,7 @@ class _Terms:
         if edf is not None:
             self.alpha = alpha_for_edf(self.path, edf)
             return
-        chosen, self.alpha = _tune_terms(self._weighted(trust[0] > 0.5), grow=True)
+        chosen, self.alpha = tune_terms(self._weighted(trust[0] > 0.5), grow=True)
         self.path = SplinePath(chosen.terms, self.path.data)
 
     def residual(self, trust: FloatArray) -> FloatArray:

@@ -9,6 +9,11 @@ import numpy as np
 
 from skwic._typing import FloatArray
 from skwic.solvers.hessian import factorize
+from skwic.solvers.low_rank import (
+    Matrix,
+    product_trace,
+    weighted_traces,
+)
 from skwic.solvers.newton import Newton
 
 # The longest step in a log penalty, and the fall in deviance that is not worth a step.
@@ -40,7 +45,7 @@ class QuadraticLoss(NamedTuple):
 
     coefficients: FloatArray
     gradient: FloatArray
-    gram: FloatArray
+    gram: Matrix
     roughness: FloatArray
     ridge: FloatArray
     scale: float
@@ -78,19 +83,19 @@ class PenalizedQuadratic:
         shares = penalties / precision
         ranks = shares.sum(axis=1)
         rough = self._pulls @ self.coefficients / scale
-        volume = 2 * np.log(np.abs(self._hessian.factor.diagonal())).sum()
+        volume = self._hessian.log_determinant
 
         def derivatives() -> tuple[FloatArray, FloatArray]:
             inverse = self._hessian.inverse
             own = rough + penalties @ inverse.diagonal()
             cross = 2 * self._moves @ self._pulls.T / scale
             hessian = np.diag(own - ranks) + shares @ shares.T - cross
-            return own - ranks, hessian - penalties @ inverse**2 @ penalties.T
+            return own - ranks, hessian - weighted_traces(inverse, inverse, penalties)
 
         value = self._deviance / scale + rough.sum() + volume - np.log(precision).sum()
         return Local(value, derivatives)
 
-    def predictive(self, meat: FloatArray) -> Local:
+    def predictive(self, meat: Matrix) -> Local:
         """Return the deviance plus ``2 tr(H⁻¹ meat)``: that expected of new rows."""
         penalties, scale = self._penalties, self.loss.scale
         inverse = self._hessian.inverse
@@ -101,10 +106,12 @@ class PenalizedQuadratic:
             own = self._pulls @ total - penalties @ spread.diagonal()
             cross = (penalties * total) @ moves.T
             hessian = np.diag(own) + moves @ self.loss.gram @ moves.T - cross - cross.T
-            hessian += 2 * penalties @ (inverse * spread) @ penalties.T
+            hessian += 2 * weighted_traces(inverse, spread, penalties)
             return 2 * own / scale, 2 * hessian / scale
 
-        return Local((self._deviance + 2 * np.vdot(inverse, meat)) / scale, derivatives)
+        return Local(
+            (self._deviance + 2 * product_trace(inverse, meat)) / scale, derivatives
+        )
 
 
 @dataclass

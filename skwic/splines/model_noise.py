@@ -5,7 +5,14 @@ from typing import cast
 import numpy as np
 
 from skwic._typing import FloatArray
-from skwic.dependence import Places, SerialNoise, find_noise, looks_serial
+from skwic.dependence import (
+    Places,
+    SerialNoise,
+    centred,
+    find_noise,
+    is_sorted,
+    looks_serial,
+)
 from skwic.solvers.glm import Solution
 from skwic.splines.path import SplinePath
 from skwic.splines.row_dependence import Clustered, Dependence, Serial
@@ -18,7 +25,9 @@ def stated_dependence(path: SplinePath) -> Dependence | None:
     """Return the groups, or the autocorrelation, that the user gave."""
     data = path.data
     if data.groups is not None:
-        return Clustered(data.groups)
+        return Clustered(data.groups, path.is_level)
+    if data.serial is not None:
+        return Serial(data.serial.places, data.serial.noise)
     return along(path, SerialNoise.first_order(data.autocorrelation or 0.0).parameters)
 
 
@@ -63,16 +72,23 @@ def _find_along(places: Places, path: SplinePath, solution: Solution) -> Serial 
     residual, scale = path.data.family.pearson_residuals(
         solution.point.predictor, places.present
     )
-    if not looks_serial(residual[None], places, solution.hessian.edf):
+    residual = centred(residual, places.present)
+    if not looks_serial(residual[None], places, solution.hessian.edf / path.n_outputs):
+        return None
+    if path.data.time is None and is_sorted(path.data.family.y[places.present]):
         return None
     if path.is_one_curve:
         return _about_curve(path)
     trend = np.zeros(places.length)
-    for position, coefficients in enumerate(path.split(solution.point.coefficients)):
+    for position, coefficients in enumerate(
+        path.split(solution.point.coefficients)[1:]
+    ):
         if follows_time(path, position, places) and (curve := path.curve(position)):
             unit = curve.unit[places.present][places.rank[places.present].argsort()]
             steps = np.linspace(unit[0], unit[-1], len(trend))
-            trend += scale * curve.basis.design(steps).predict(coefficients)
+            trend += scale * curve.basis.design(steps).predict(
+                coefficients.reshape(len(coefficients), -1)[:, 0]
+            )
     noise = SerialNoise(find_noise(residual[None], places, trend[None]).parameters[0])
     return None if noise.is_white else Serial(places, noise)
 
@@ -84,7 +100,7 @@ def _about_curve(path: SplinePath) -> Serial | None:
 
 def follows_time(path: SplinePath, position: int, places: Places) -> bool:
     """Return whether a term is a curve in a column that runs with the time."""
-    if (curve := path.curve(position)) is None:
+    if (curve := path.curve(position)) is None or np.isnan(curve.unit).any():
         return False
     mean = places.total(curve.unit) / places.count
     steps, rows = np.diff(mean), places.present
@@ -93,8 +109,11 @@ def follows_time(path: SplinePath, position: int, places: Places) -> bool:
 
 
 def _places(path: SplinePath) -> Places:
-    time = path.data.time
-    return _as_listed(path) if time is None else Places.of(time, path.data.weight > 0)
+    if (time := path.data.time) is None:
+        return _as_listed(path)
+    is_known = np.isfinite(time)
+    time = np.where(is_known, time, time[is_known.argmax()])
+    return Places.of(time, is_known & (path.data.weight > 0))
 
 
 def _as_listed(path: SplinePath) -> Places:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from math import prod
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,20 +16,22 @@ from skwic.linear.fit import Finish, LinearFit
 from skwic.linear.gaussian import GaussianFit
 from skwic.linear.glm import GLMFit
 from skwic.linear.ridge import TallRidge
-from skwic.solvers.design import DenseDesign, Design
+from skwic.solvers.design import DenseDesign
 from skwic.solvers.glm import Point, Problem, Solution, minimize
-from skwic.solvers.hessian import MAX_COEFFICIENTS, factorize
-from skwic.splines.additive_design import AdditiveDesign
+from skwic.solvers.hessian import factorize, weighted_gram
+from skwic.solvers.low_rank import Matrix, product_trace
 from skwic.splines.basis import Probes
+from skwic.splines.coordinates import Coordinates
 from skwic.splines.fit import SEPARATION_RIDGE, GaussianSmoothFit, SmoothFit, hessian_of
+from skwic.splines.monotonic import constrain, list_rises
 from skwic.splines.risk.colour import Colour
 from skwic.splines.risk.problem import SmoothingProblem
 from skwic.splines.row_dependence import Dependence, Serial
 from skwic.splines.smoothing import Series
-from skwic.splines.terms.base import Curve, Modes, Term
+from skwic.splines.terms.base import Curve, Term
 
-# Entries of the design up to which dense products are the faster.
-_DENSE_UP_TO = 2**17
+# Entries of the design up to which dense products are the faster, and columns a term.
+_DENSE_UP_TO, _DENSE_PER_TERM = 2**17, 12
 # Like `SEPARATION_RIDGE`, for free modes that collinear columns leave undetermined.
 _COLLINEAR_RIDGE = 1e-7
 # A stronger penalty than this would only magnify rounding in the free directions.
@@ -48,6 +51,10 @@ class SplineData(NamedTuple):
         The sign of those to resist.
     marks : ndarray or None
         The outliers, or else the sharp peaks, once they are found.
+    guess : ndarray or None
+        A predictor near the fit, for a loss that has no curvature far from it.
+    serial : Serial or None
+        Noise that is known already, in place of `autocorrelation`.
     """
 
     columns: Sequence[np.ndarray]
@@ -61,15 +68,12 @@ class SplineData(NamedTuple):
     groups: IntArray | None = None
     outliers: int | None = None
     marks: BoolArray | None = None
+    guess: FloatArray | None = None
+    serial: Serial | None = None
 
 
-class SplinePath:
+class SplinePath(Coordinates):
     """Minimize ``Σ vᵢ lossᵢ / Σv + Σⱼ αⱼ βⱼ′Pⱼβⱼ / 2`` for one α after another.
-
-    The unknowns are an intercept and the terms' centred modes. The penalty is diagonal
-    in them, which keeps a Cholesky factor accurate at any strength. `shrinkage` is a
-    ridge on those that no α restrains, as a share of their information, for the
-    families other than the Gaussian.
 
     Attributes
     ----------
@@ -77,32 +81,15 @@ class SplinePath:
         That of the rows. It changes no fit, only how fits are judged.
     """
 
-    def __init__(
-        self, terms: Sequence[Term], data: SplineData, shrinkage: float = 0.0
-    ) -> None:
+    def __init__(self, terms: Sequence[Term], data: SplineData) -> None:
+        family = data.family
+        super().__init__(terms, data.columns, data.weight, prod(family.predictor_shape))
         self.dependence: Dependence | None = None
-        self.terms, self.data, self.shrinkage = terms, data, shrinkage
-        self.blocks = [term.design(*term.select(data.columns)) for term in terms]
-        self.total_weight = float(data.weight.sum())
-        self.is_quadratic = data.family.is_quadratic
+        self.data, self.is_quadratic = data, family.is_quadratic
         # Least squares on a centred y loses no digits to its mean.
-        self.level = (
-            float(data.family.constant(data.weight)) if self.is_quadratic else 0.0
-        )
-        n_penalties = [len(term.penalties()) for term in terms]
-        self.penalized_term = np.repeat(np.arange(len(terms)), n_penalties)
+        self.level = float(family.constant(data.weight)) if self.is_quadratic else 0.0
         self._last: Solution | None = None
-        self.n_coefficients = sum(block.n_basis for block in self.blocks)
-        if self.n_coefficients > MAX_COEFFICIENTS:
-            raise ValueError(
-                f"The terms have more than {MAX_COEFFICIENTS} coefficients. Use a "
-                "smaller n_basis, list columns in linear_features, or merge categories."
-            )
-
-    def curve(self, position: int) -> Curve | None:
-        """Return one term's `Term.curve`."""
-        term = self.terms[position]
-        return term.curve(*term.select(self.data.columns))
+        self._last_alpha = np.empty(0)
 
     def series(self, curve: Curve) -> Series:
         """Return the data as one series along a curve."""
@@ -112,73 +99,32 @@ class SplinePath:
 
     @cached_property
     def is_one_curve(self) -> bool:
-        """Whether the model is one P-spline, which needs no intercept."""
-        return len(self.terms) == 1 and self.curve(0) is not None
+        """Whether the model is one P-spline, of a family that series can have."""
+        if len(self.terms) > 1 or not self.data.family.is_stackable:
+            return False
+        curve = self.curve(0)
+        return curve is not None and not np.isnan(curve.unit).any()
 
     @cached_property
-    def constants(self) -> list[FloatArray]:
-        """The coefficients that make each term the constant 1."""
-        pairs = zip(self.terms, self.blocks, strict=True)
-        constants = [term.constraints(block.n_basis)[0] for term, block in pairs]
-        for term, mean, constant in zip(self.terms, self.means, constants, strict=True):
-            if abs(mean @ constant - 1) > 1e-6:
-                raise ValueError(
-                    f"The functions of {type(term).__name__} do not add up to 1. Add a "
-                    "column of ones to its design, and name that in `constraints`."
-                )
-        return constants
-
-    @cached_property
-    def means(self) -> list[FloatArray]:
-        """The weighted mean of each term's basis."""
-        share = self.data.weight / self.total_weight
-        return [block.adjoint(share) for block in self.blocks]
-
-    @cached_property
-    def _modes(self) -> list[Modes]:
-        return [t.modes(mean) for t, mean in zip(self.terms, self.means, strict=True)]
-
-    @cached_property
-    def transform(self) -> FloatArray:
-        """The map from the unknowns to the terms' coefficients.
-
-        The first term carries the intercept.
-        """
-        parts = zip(self._modes, self.means, self.constants, strict=True)
-        centred = [d - np.outer(one, mean @ d) for (d, _), mean, one in parts]
-        centred[0] = np.column_stack([self.constants[0], centred[0]])
-        return block_diag(*centred)
-
-    @cached_property
-    def owner(self) -> np.ndarray:
-        """The position of each unknown's term; -1 for the intercept."""
-        sizes = [1] + [modes.directions.shape[1] for modes in self._modes]
-        return np.repeat(np.arange(-1, len(self.terms)), sizes)
-
-    @cached_property
-    def roughness(self) -> FloatArray:
-        """Each diagonal penalty on the total loss, as a row."""
-        roughness = np.zeros((len(self.penalized_term), len(self.owner)))
-        for position, modes in enumerate(self._modes):
-            own = np.ix_(self.penalized_term == position, self.owner == position)
-            roughness[own] = self.total_weight * modes.roughness
-        return roughness
+    def is_spectral(self) -> bool:
+        """Whether one decomposition gives the fits at all multiples of an α."""
+        is_plain = self.is_quadratic and not any(term.sign for term in self.terms)
+        return is_plain and len(self.penalized_term) == self.n_given
 
     @cached_property
     def problem(self) -> Problem:
         """The loss as a function of the unknowns."""
-        design: Design = AdditiveDesign(self.blocks, self.transform)
-        if design.shape[0] * design.shape[1] <= _DENSE_UP_TO:
+        design, (n_rows, size) = self.design, self.design.shape
+        is_narrow = size <= _DENSE_PER_TERM * len(self.terms) and n_rows * size < 2**24
+        if not self.has_levels and (is_narrow or n_rows * size <= _DENSE_UP_TO):
             design = DenseDesign(design.rows(slice(None)), self.data.weight, False)
             design.stop_rounding()
-        offset = self.data.offset
-        if self.is_quadratic:
-            offset = np.full(design.shape[0], self.level)
+        offset = np.full(n_rows, self.level) if self.is_quadratic else self.data.offset
         return Problem(design, self.data.family, self.data.weight, offset)
 
     @property
     def origin(self) -> Solution:
-        """The fit with every penalized mode held at zero."""
+        """The fit with every penalized mode held at zero, or else the data's guess."""
         return self._free_fit[0]
 
     @property
@@ -188,41 +134,59 @@ class SplinePath:
 
     @cached_property
     def _free_fit(self) -> tuple[Solution, FloatArray]:
-        problem, start = self.problem, np.zeros(len(self.owner))
+        problem, family = self.problem, self.data.family
+        stiff = np.where(self.roughness.any(axis=0), 1e30 * self.total_weight, 0.0)
+        no_ridge = np.zeros(len(stiff))
+        if (guess := self.data.guess) is not None:
+            weight = problem.weigh(family.information(family.terms(guess)))
+            gram = problem.design.gram(weight)
+            near = factorize(gram, 1e-9 * gram.diagonal())
+            point = problem.at(near.solve(problem.design.adjoint(weight * guess)))
+            return Solution(point, factorize(gram, stiff)), no_ridge
+        start = np.zeros((problem.design.shape[1], *family.predictor_shape))
         if not self.is_quadratic:
-            start[0] = problem.family.constant(problem.weight)
+            start[0] = family.constant(problem.weight)
         if (offset := self.data.offset) is not None:
             start[0] -= np.log(problem.weight @ np.exp(offset) / self.total_weight)
-        stiff = np.where(self.roughness.any(axis=0), 1e30 * self.total_weight, 0.0)
         point = problem.at(start)
-        gram = problem.design.gram(problem.weigh(point.terms.curvature))
+        gram = weighted_gram(problem.design, point.terms.curvature, problem.weight)
+        is_free = (stiff == 0) & (self.owner >= 0)
+        if not is_free.any() and offset is None:
+            return Solution(point, factorize(gram, stiff)), no_ridge
         if self.is_quadratic:
-            return self._solve_squares(point, gram, stiff), np.zeros(len(start))
-        solution = minimize(problem, stiff, point, gram)
-        is_settled = solution.converged and hessian_of(solution).free is None
-        if is_settled and not self.shrinkage:
-            return solution, np.zeros(len(start))
+            return self._solve_squares(stiff, point, gram), no_ridge
+        solution = self.minimize(stiff, point, gram)
+        if solution.converged and hessian_of(solution).free is None:
+            return solution, no_ridge
         # A direction also drops out of the factor once separation has flattened it.
         rank = len(factorize(gram, stiff).factor)
         is_finite = solution.converged and len(hessian_of(solution).factor) == rank
-        share = self.shrinkage or (_COLLINEAR_RIDGE if is_finite else SEPARATION_RIDGE)
-        ridge = share * gram.diagonal() * ((stiff == 0) & (self.owner >= 0))
-        return minimize(problem, stiff + ridge, point, gram), ridge
+        share = _COLLINEAR_RIDGE if is_finite else SEPARATION_RIDGE
+        ridge = share * gram.diagonal() * is_free
+        return self.minimize(stiff + ridge, point, gram), ridge
+
+    def minimize(self, penalty: FloatArray, point: Point, gram: Matrix) -> Solution:
+        """Return the solution under a diagonal penalty, from a point and its `gram`."""
+        return minimize(self.problem, penalty[:: self.n_outputs], point, gram)
+
+    def penalty(self, alpha: FloatArray) -> FloatArray:
+        """Return the diagonal penalty on the total loss, for one α per penalty."""
+        penalty = np.minimum(alpha, STRONGEST) @ self.roughness
+        return penalty if self.is_quadratic else penalty + self.ridge
 
     def solve(self, alpha: FloatArray) -> Solution:
-        """Return the solution for one α per penalty, starting from the last."""
-        last = self._last or self.origin
-        point, gram = last.point, hessian_of(last).gram
-        penalty = np.minimum(alpha, STRONGEST) @ self.roughness + self.ridge
-        if self.is_quadratic:
-            return self._solve_squares(point, gram, penalty)
-        solution = minimize(self.problem, penalty, point, gram)
+        """Return the solution without monotonic constraints, starting from the last."""
+        if self._last and np.array_equal(alpha, self._last_alpha):
+            return self._last
+        start = self.origin if self.is_quadratic else self._last or self.origin
+        solve = self._solve_squares if self.is_quadratic else self.minimize
+        solution = solve(self.penalty(alpha), start.point, hessian_of(start).gram)
         if solution.converged:
-            self._last = solution
+            self._last, self._last_alpha = solution, alpha.copy()
         return solution
 
     def _solve_squares(
-        self, start: Point, gram: FloatArray, penalty: FloatArray
+        self, penalty: FloatArray, start: Point, gram: Matrix
     ) -> Solution:
         hessian = factorize(gram, penalty)
         step = hessian.solve(start.objective(penalty)[1])
@@ -230,12 +194,15 @@ class SplinePath:
 
     def fit(self, alpha: FloatArray, finish: Finish = id) -> LinearFit:
         """Return the `Fit` for one α per penalty."""
-        data = self.data
-        if self.is_quadratic:
+        if self.is_spectral:
             is_shared = len(alpha) and np.ptp(alpha) == 0
             grid = self.grid(alpha[:1]) if is_shared else self.grid(np.ones(1), alpha)
             return self.fit_on(grid, 0, finish)
-        arguments = self.problem, self.solve(alpha), finish, data.own_weight, data.tilt
+        data, solution = self.data, self.solve(alpha)
+        if any(term.sign for term in self.terms):
+            rises = list_rises(self)
+            solution = constrain(self.problem, self.penalty(alpha), solution, rises)
+        arguments = self.problem, solution, finish, data.own_weight, data.tilt
         if not len(alpha):
             return GLMFit(*arguments)
         return SmoothFit(self.roughness > 0, self, *arguments)
@@ -243,7 +210,7 @@ class SplinePath:
     def fit_on(self, grid: TallRidge, position: int, finish: Finish) -> GaussianFit:
         """Return one fit of a `grid`."""
         arguments = grid, position, finish, self.data.own_weight
-        if not len(self.penalized_term):
+        if not self.n_given:
             return GaussianFit(*arguments)
         return GaussianSmoothFit(self, *arguments)
 
@@ -278,7 +245,7 @@ class SplinePath:
             )
         found, plain = serial.meats(self.problem, self.origin)
         inverse = hessian_of(solution).inverse
-        return float(np.vdot(inverse, found) / np.vdot(inverse, plain))
+        return product_trace(inverse, found) / product_trace(inverse, plain)
 
     def _curve_colour(self, serial: Serial) -> Colour:
         curve = cast(Curve, self.curve(0))
@@ -309,7 +276,7 @@ class SplinePath:
         pivot = None if ratio is None else 1.0
         y = (family.y - self.level)[None]
         return SmoothingProblem(
-            self._probes, design, y, weight, penalty, self.level, pivot
+            lambda: self._probes, design, y, weight, penalty, self.level, pivot
         )
 
     @cached_property
@@ -323,15 +290,5 @@ class SplinePath:
             np.zeros((block.n_basis,) * 2) if probes is None else probes.gram
             for probes, block in zip(found, self.blocks, strict=True)
         )
-        gram = self.transform.T @ block_diag(*grams) @ self.transform
+        gram = self.transform.T @ block_diag(0.0, *grams) @ self.transform
         return Probes(gram, np.mean([probes.mass for probes in found if probes]))
-
-    def split(self, unknowns: FloatArray) -> list[FloatArray]:
-        """Return each term's coefficients."""
-        ends = np.cumsum([block.n_basis for block in self.blocks])
-        return np.split(self.transform @ unknowns, ends[:-1])
-
-    def term_edf(self, inverse: FloatArray, gram: FloatArray) -> FloatArray:
-        """Return each term's share of the trace of ``inverse @ gram``."""
-        diagonal = np.vecdot(inverse, gram)
-        return np.bincount(self.owner[1:], diagonal[1:], len(self.terms)).astype(float)

@@ -1,6 +1,7 @@
 """Additive regression with penalized B-splines."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,23 +9,25 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from skwic._typing import Data, FloatArray, Weight, WeightCallable
-from skwic._validation import check_option
-from skwic.families import FAMILIES, Family, find_family
+from skwic._typing import Data, FloatArray, Parameters, Weight, WeightCallable
+from skwic._validation import check_number, check_option
+from skwic.families import FAMILIES, Family, Poisson, Tweedie, find_family
 from skwic.families.links import LOG
-from skwic.fit import LossKey
+from skwic.fit import Fit, LossKey
 from skwic.fit.row_weight import bind_fit_weight, bind_weight
 from skwic.splines.columns import read_new_columns, validate_target
 from skwic.splines.estimator import PSplineModel
+from skwic.splines.fitter import is_auto
+from skwic.splines.growth import tune
 from skwic.splines.outliers import check_side
-from skwic.splines.path import SplineData
+from skwic.splines.path import SplineData, SplinePath
 
 
 class PSplineRegressor(RegressorMixin, PSplineModel):
     """An additive model with one penalized spline for each column.
 
     The linear predictor is ``η = intercept + Σⱼ fⱼ(xⱼ)``, where fⱼ has the coefficients
-    βⱼ on equally spaced B-splines. The fit minimizes
+    βⱼ on B-splines. The fit minimizes
     ``Σ vᵢ devianceᵢ / (2 Σ vᵢ) + Σⱼ alphaⱼ / 2 * ‖Dβⱼ‖²``, where v is the product of
     all the weights and D takes differences. The units of X and y do not matter.
 
@@ -33,23 +36,36 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
     alpha : "auto", float or sequence of float, default="auto"
         The strength of the penalty, for all smooth terms or for each; larger values
         give smoother terms. ``"auto"`` minimizes the default criterion for each term,
-        with several terms near the values that the marginal likelihood supports.
+        with several terms near the values that the marginal likelihood supports. It
+        then also shrinks each term's line, so that a useless term can vanish.
     n_basis : "auto", int or sequence of int, default="auto"
         The number of B-splines, for all smooth terms or for each. ``"auto"`` is 20, and
-        under ``alpha="auto"`` doubles as far as the data need.
+        under ``alpha="auto"`` as many or as few as the data need.
     degree : int, default=3
         The degree of the splines.
     penalty_order : int, default=2
         The order of the differences. A large `alpha` leaves a polynomial of one degree
         less.
-    family : {"gaussian", "poisson", "gamma"} or subclass of Family, default="gaussian"
+    knots : {"auto", "uniform"}, default="auto"
+        ``"auto"`` puts them closer together where a skewed column has its values, and
+        keeps them equally spaced in an even column.
+    family : {"gaussian", "poisson", "gamma", "tweedie"} or Family, default="gaussian"
         The distribution of y. The mean is η for the first and exp(η) for the others.
+    power : "auto" or float, default="auto"
+        For "tweedie": the power of the mean in the variance, between 1 and 2. By
+        default it is the likeliest.
     linear_features : sequence of int or str, default=()
-        Columns, by position or name, that enter as straight lines.
-    categorical_features : sequence of int or str, default=()
-        Columns that get a free level for each of their values.
+        Columns, by position or name, that enter without a penalty: numbers as straight
+        lines, and categories as free levels.
+    categorical_features : "from_dtype" or sequence of int or str, default="from_dtype"
+        Columns that get a shrunken level for each of their values. By default these are
+        the columns of text or of a categorical type. A new level gets the average.
     periodic_features : dict, default=None
         ``{column: period}`` for terms that repeat. For dates the period is a duration.
+    interactions : sequence of pairs of int or str, default=()
+        Each pair adds a surface, a curve for each level, or a level for each two.
+    monotonic_cst : dict, default=None
+        ``{column: 1}`` for a term that may only rise, and -1 for one that only falls.
     extrapolation : {"auto", "linear", "constant"}, default="auto"
         How smooth terms continue outside the range of the training rows. Under "auto" a
         trend goes on, and a bend at the end dies away.
@@ -68,20 +84,28 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         The values used, in the order of the columns.
     intercept_ : float
         The weighted mean of η over the training rows.
+    term_names_ : list of str
+        Each column's name, and then each interaction's.
     coef_ : list of ndarray
-        For each column, the coefficients of its term: one per B-spline, one per sorted
-        category, or a line's values at the ends of its range.
+        Each of those terms' coefficients: one per B-spline, one per sorted category, or
+        a line's values at the ends of its range. The level of missing values is last.
     edf_ : float
         Effective degrees of freedom.
-    term_edf_ : ndarray of shape (n_features_in_,)
+    term_edf_ : ndarray of shape (n_terms,)
         Each term's share of them, the intercept aside.
+    power_ : float
+        The Tweedie power, if that is the family.
     autocorrelation_ : float
         That of the noise at neighbouring rows; 0 unless the data show some.
+    has_groups_ : bool
+        Whether the fit was given `groups`.
     outliers_ : ndarray of shape (n_samples,) of bool
         The training rows that were left out, if `outliers` is set.
     noise_ : tuple
         ``noise_.dispersion`` is the variance of y, or the gamma's squared coefficient
         of variation. Counts have the variance ``dispersion * μ + noise_.excess * μ²``.
+    spread_ : object or None
+        How the logarithm of that dispersion changes with X, if the residuals show it.
     function_ : object
         The terms, with the covariance of their coefficients.
     n_iter_ : int
@@ -103,6 +127,8 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
     array([[0.8, 1.2]])
     """
 
+    spread_: Any
+
     __metadata_request__fit: ClassVar = {"sample_weight": True, "exposure": True}
     __metadata_request__predict: ClassVar = {"exposure": True}
     __metadata_request__score: ClassVar = {"sample_weight": True, "exposure": True}
@@ -114,10 +140,14 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         n_basis: int | Sequence[int] | str = "auto",
         degree: int = 3,
         penalty_order: int = 2,
+        knots: str = "auto",
         family: str | type[Family] = "gaussian",
+        power: float | str = "auto",
         linear_features: Sequence[int | str] = (),
-        categorical_features: Sequence[int | str] = (),
+        categorical_features: Sequence[int | str] | str = "from_dtype",
         periodic_features: Mapping[int | str, Any] | None = None,
+        interactions: Sequence[tuple[int | str, int | str]] = (),
+        monotonic_cst: Mapping[int | str, int] | None = None,
         extrapolation: str = "auto",
         autocorrelation: float | str = "auto",
         outliers: str | None = None,
@@ -127,10 +157,14 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         self.n_basis = n_basis
         self.degree = degree
         self.penalty_order = penalty_order
+        self.knots = knots
         self.family = family
+        self.power = power
         self.linear_features = linear_features
         self.categorical_features = categorical_features
         self.periodic_features = periodic_features
+        self.interactions = interactions
+        self.monotonic_cst = monotonic_cst
         self.extrapolation = extrapolation
         self.autocorrelation = autocorrelation
         self.outliers = outliers
@@ -149,7 +183,7 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers, dates or, in `categorical_features`, labels.
+            Numbers, dates or labels, any of which may be missing.
         y : array-like of shape (n_samples,)
             Targets; under `exposure`, totals and not rates.
         sample_weight : array-like of shape (n_samples,) or callable, default=None
@@ -188,7 +222,32 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
     @property
     def deviance_power(self) -> float:
         """The Tweedie power of the deviance that `score` uses."""
-        return self._known_family.deviance_power
+        is_given = self._known_family is Tweedie and isinstance(self.power, Real)
+        return float(self.power) if is_given else self._known_family.deviance_power
+
+    @property
+    def _ratio_name(self) -> str | None:
+        return "ratio" if self._family.link is LOG else None
+
+    def _bind(self, y: FloatArray, weight: FloatArray) -> Family:
+        if (kind := self._family) is not Tweedie:
+            return kind(y)
+        if not is_auto(self.power):
+            check_number(self.power, "power, unless 'auto',", 1, 2, strict=True)
+        if (y < 0).any():
+            raise ValueError(f"The Tweedie family needs {Poisson.support}.")
+        return Tweedie(y, self.deviance_power, weight)
+
+    def _fitter(
+        self, path: SplinePath, expected: Sequence[Parameters]
+    ) -> Callable[[Self], Fit]:
+        if isinstance(family := path.data.family, Tweedie):
+            if is_auto(self.power):
+                first, alpha = tune(path, grow=False)
+                family = family.likeliest(first.solve(alpha).point.predictor)
+                path = SplinePath(path.terms, path.data._replace(family=family))
+            self.power_ = family.power
+        return super()._fitter(path, expected)
 
     def _read_targets(
         self, X: Data, y: Data, sample_weight: Weight, exposure: Data = None
@@ -199,7 +258,7 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
             # A row of no weight is as good as absent, even outside the support.
             target = np.where(kind.supports(target) | (weight > 0), target, 1.0)
         side = check_side(self.outliers, kind)
-        data = SplineData((), kind(target), weight, own, outliers=side)
+        data = SplineData((), self._bind(target, weight), weight, own, outliers=side)
         if exposure is None:
             return data
         factor = self._check_exposure(exposure, len(target))
@@ -213,8 +272,8 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
     def _check_exposure(self, exposure: Data, n_samples: int) -> FloatArray:
         if self._family.link is not LOG:
             raise ValueError(
-                "exposure multiplies a mean under a log link. Use family='poisson' or "
-                "'gamma', or divide y by it."
+                "exposure multiplies a mean under a log link. Use family='poisson', "
+                "'gamma' or 'tweedie', or divide y by it."
             )
         factor = np.asarray(exposure, dtype=float)
         if factor.shape not in [(), (n_samples,)]:
@@ -264,7 +323,8 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         """Return limits for the expected y, or for a new y.
 
         They allow for smoothing bias, so their coverage holds on average over the rows,
-        and for counts that vary more than the Poisson distribution does.
+        for noise that changes with X, and for counts that vary more than the Poisson
+        distribution does.
 
         Parameters
         ----------
@@ -285,9 +345,12 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         if kind == "confidence":
             return self._mean(self._band(columns, self._family.link, level), exposure)
         mean = self._mean(self.function_.value(columns), exposure)
-        variance = self.function_.variance(columns)
+        variance, noise = self.function_.variance(columns), self.noise_
+        if self.spread_ is not None:
+            factor = np.exp(self.spread_.value(columns))[:, None]
+            noise = noise._replace(dispersion=noise.dispersion * factor)
         return self._family.prediction_limits(
-            mean[:, None], variance[:, None], self.noise_, level
+            mean[:, None], variance[:, None], noise, level
         )
 
     def predict_derivative(
@@ -330,14 +393,14 @@ class PSplineRegressor(RegressorMixin, PSplineModel):
         """
         mean = self.predict(X, exposure)
         weight = bind_weight(sample_weight, X, y).values
-        if (kind := self._family).is_quadratic:
+        if self._family.is_quadratic:
             return r2_score(y, mean, sample_weight=weight)
         # Rates have the same deviance, under weights that undo their scaling.
         factor = self._exposed(np.ones(len(mean)), exposure)
         kept = (factor > 0) & (weight > 0)
         y, mean = (a[kept] / factor[kept] for a in (validate_target(X, y, float), mean))
-        weight = weight[kept] * factor[kept] ** (2 - kind.deviance_power)
-        return kind(y).explained(mean, weight)
+        weight = weight[kept] * factor[kept] ** (2 - self.deviance_power)
+        return self._bind(y, weight).explained(mean, weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

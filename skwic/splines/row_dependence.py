@@ -2,23 +2,36 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skwic._blocks import blocks
-from skwic._typing import FloatArray, IntArray
+from skwic._typing import BoolArray, FloatArray, IntArray
 from skwic.dependence import Places, SerialNoise
 from skwic.families import Noise
+from skwic.families.softmax import SoftmaxCurvature
 from skwic.fit import leave_out
-from skwic.linear.glm import GLMFit
 from skwic.solvers.glm import Problem, Solution
-from skwic.splines.fit import hessian_of
+from skwic.solvers.hessian import weighted_gram
+from skwic.solvers.low_rank import (
+    Matrix,
+    from_parts,
+    parts_of,
+    product_diagonal,
+    product_trace,
+)
+from skwic.splines.fit import expand, hessian_of
 
 # The groups' worth of belief that all directions have the same excess of noise.
 _PRIOR_GROUPS = 10.0
 # The least share of the noise that residuals are taken to keep.
 _LEAST_LEFT = 0.1
+_N_CONTRASTS = 8
+
+_Times = Callable[[FloatArray], FloatArray]
 
 
 @dataclass(eq=False)
@@ -27,26 +40,24 @@ class Serial:
 
     places: Places
     noise: SerialNoise
-    _kept: dict[Problem, tuple[FloatArray, FloatArray]] = field(default_factory=dict)
+    _kept: dict[Problem, tuple[Matrix, Matrix]] = field(default_factory=dict)
 
-    def meat(self, problem: Problem, solution: Solution, variance: Any) -> FloatArray:
+    def meat(self, problem: Problem, solution: Solution, variance: Any) -> Matrix:
         """Return the covariance of the gradient, whose rows have this variance."""
-        root = problem.weight * np.sqrt(variance)
+        whiten, colour = _roots(variance, problem.weight)
 
-        def extra(columns: FloatArray) -> FloatArray:
-            values = self.places.gather(root * columns)
-            return root * self.places.scatter(self.noise.apply(values) - values)
+        def times(columns: FloatArray) -> FloatArray:
+            values = self.places.gather(own := whiten(columns))
+            return colour(own + self.places.scatter(self.noise.apply(values) - values))
 
-        return problem.design.gram(root**2) + _sandwich(problem, extra)
+        return _sandwich(problem, _plain(problem, variance), times)
 
-    def meats(
-        self, problem: Problem, origin: Solution
-    ) -> tuple[FloatArray, FloatArray]:
+    def meats(self, problem: Problem, origin: Solution) -> tuple[Matrix, Matrix]:
         """Return `meat` at one fit that stands for all, and that of white noise."""
         if problem not in self._kept:
             variance = problem.family.information(origin.point.terms)
-            plain = problem.design.gram(problem.weight**2 * variance)
-            self._kept[problem] = self.meat(problem, origin, variance), plain
+            meat = self.meat(problem, origin, variance)
+            self._kept[problem] = meat, _plain(problem, variance)
         return self._kept[problem]
 
     def n_units(self, n_rows: float, tint: float) -> float:
@@ -55,44 +66,49 @@ class Serial:
 
 
 class Clustered(NamedTuple):
-    """Independent groups, with codes from 0, within which anything goes."""
+    """Independent groups, with codes from 0, within which anything goes.
+
+    `is_level` marks the unknowns that are shrunken levels.
+    """
 
     groups: IntArray
+    is_level: BoolArray
 
-    def meat(self, problem: Problem, solution: Solution, variance: Any) -> FloatArray:
+    def meat(self, problem: Problem, solution: Solution, variance: Any) -> Matrix:
         """Return the covariance of the gradient, from each group's own.
 
         A fit absorbs much of a group's noise, so that is taken with the group left out.
         Few groups cannot span all directions, and independent rows fill in for them.
         """
-        expansion, groups = GLMFit(problem, solution, id).expansion, self.groups
-        shift, terms = (
-            leave_out.shift(expansion, problem.weight, groups),
-            solution.point.terms,
-        )
-        moved = terms.gradient + terms.curvature * shift
-        force = problem.weight * np.where(problem.weight > 0, moved, 0.0)
+        expansion, groups = expand(problem, solution), self.groups
+        shift = leave_out.shift(expansion, problem.weight, groups)
+        bent = expansion.bend(slice(None), shift.reshape(len(shift), -1))
+        moved = expansion.scale * (expansion.gradient.reshape(bent.shape) + bent)
+        force = problem.weigh(np.where(problem.weight[:, None] > 0, moved, 0.0))
 
         def by_group(columns: FloatArray) -> FloatArray:
-            return (
-                force
-                * np.array([np.bincount(groups, force * c) for c in columns])[:, groups]
-            )
+            pulls = np.vecdot(columns.reshape(-1, *force.shape), force)
+            totals = np.array([np.bincount(groups, pull) for pull in pulls])
+            return (totals[:, groups, None] * force).reshape(columns.shape)
 
-        found = _sandwich(problem, by_group)
-        plain, inverse = (
-            problem.design.gram(problem.weight**2 * variance),
-            expansion.hessian.inverse,
-        )
-        excess = max(np.vdot(inverse, found) / (np.vdot(inverse, plain) + 1e-300), 1.0)
+        plain, inverse = _plain(problem, variance), expansion.hessian.inverse
         share = _PRIOR_GROUPS / (_PRIOR_GROUPS + groups.max() + 1)
-        found += share * (excess * plain - found)
+        found = _sandwich(problem, plain, by_group)
+        # The levels of groups hold those groups' own noise, and say little of the rest.
+        own, usual = (
+            product_diagonal(inverse, m) @ ~self.is_level for m in (found, plain)
+        )
+        excess = own / (usual + 1e-300)
+        (found, factor), (floor, _) = parts_of(found, plain), parts_of(plain, plain)
+        found += share * (max(excess, 1.0) * floor - found)
         # A level within one group has no noise between groups, yet is no surer for it.
-        root = np.linalg.cholesky(plain + np.diag(1e-9 * plain.diagonal() + 1e-300))
+        size = plain.diagonal()[: len(floor)]
+        root = np.linalg.cholesky(floor + np.diag(1e-9 * size + 1e-13 * size.max()))
         ratio, axes = np.linalg.eigh(
             np.linalg.solve(root, np.linalg.solve(root, found).T)
         )
-        return found + root @ axes * (1 - ratio).clip(0) @ (root @ axes).T
+        found += root @ axes * (1 - ratio).clip(0) @ (root @ axes).T
+        return from_parts(found, max(factor, 1.0), plain)
 
     def n_units(self, n_rows: float, tint: float) -> float:
         """Return how many independent rows the residuals are worth."""
@@ -103,19 +119,24 @@ Dependence = Serial | Clustered
 
 
 def dependent_noise(
-    dependence: Dependence, problem: Problem, solution: Solution
-) -> tuple[Noise, FloatArray]:
+    dependence: Dependence, problem: Problem, solution: Solution, spread: Any = 1.0
+) -> tuple[Noise, Matrix]:
     """Return the noise about a fit, and the covariance of its gradient.
 
-    The residuals are too small by the noise that the fit has absorbed.
+    The residuals are too small by the noise that the fit has absorbed. `spread` is each
+    row's variance over the usual one.
     """
     family, weight, point = problem.family, problem.weight, solution.point
-    information, inverse = family.information(point.terms), hessian_of(solution).inverse
+    variance, inverse = family.information(point.terms), hessian_of(solution).inverse
     dispersion = family.pearson_dispersion(point.terms, weight, 1.0)
-    meat = dependence.meat(problem, solution, dispersion * information)
-    plain = problem.design.gram(weight**2 * dispersion * information)
+    if point.predictor.ndim == 1:
+        variance = variance * dispersion * spread
+    meat = dependence.meat(problem, solution, variance)
     used, alone = (
-        np.vdot(inverse, m) / dispersion / weight.sum() for m in (meat, plain)
+        product_trace(inverse, m)
+        / dispersion
+        / (weight.sum() * point.predictor[0].size)
+        for m in (meat, _plain(problem, variance))
     )
     inflation = 1 / max(1 - used, _LEAST_LEFT)
     n_rows = weight.sum() ** 2 / (weight @ weight)
@@ -125,14 +146,48 @@ def dependent_noise(
     return noise, meat * (factor if isinstance(dependence, Serial) else 1.0)
 
 
-def _sandwich(
-    problem: Problem, times: Callable[[FloatArray], FloatArray]
-) -> FloatArray:
-    """Return X′CX, where `times` multiplies rows of values by C."""
-    design = problem.design
-    unit = np.eye(design.shape[1])
-    parts = [
-        design.adjoint(times(design.predict(unit[:, some]).T).T)
-        for some in blocks(len(unit), design.shape[0] // 16)
-    ]
-    return np.hstack(parts)
+def _plain(problem: Problem, variance: Any) -> Matrix:
+    """Return the covariance of the gradient if the rows are independent."""
+    return weighted_gram(problem.design, variance, problem.weight**2)
+
+
+def _roots(variance: Any, weight: FloatArray) -> tuple[_Times, _Times]:
+    """Return the products with L′ and L, where LL′ is a weighted row's variance."""
+    if not isinstance(variance, SoftmaxCurvature):
+        times = partial(np.multiply, weight * np.sqrt(variance))
+        return times, times
+    chance, contrasts = variance.probability, variance.contrasts
+    root = weight[:, None] * np.sqrt(chance)
+
+    def whiten(columns: FloatArray) -> FloatArray:
+        logits = columns @ contrasts
+        return (root * (logits - np.vecdot(logits, chance)[..., None])).mT
+
+    def colour(values: FloatArray) -> FloatArray:
+        pulls = root * values.mT
+        return (pulls - chance * pulls.sum(axis=-1, keepdims=True)) @ contrasts.T
+
+    return whiten, colour
+
+
+def _sandwich(problem: Problem, plain: Matrix, times: _Times) -> Matrix:
+    """Return X′CX, where `times` multiplies a stack of predictors by C.
+
+    Many levels all get the ratio to `plain` that some random contrasts of them have.
+    """
+    design, shape = problem.design, problem.family.predictor_shape
+
+    def apply(vectors: FloatArray) -> FloatArray:
+        moved = design.predict(vectors.reshape(design.shape[1], -1))
+        stack = np.moveaxis(moved.reshape(len(moved), *shape, -1), -1, 0)
+        pulls = np.moveaxis(times(stack), 0, -1).reshape(moved.shape)
+        return design.adjoint(pulls).reshape(vectors.shape)
+
+    axes, factor = np.eye(len(plain), len(plain) - design.n_levels), 1.0
+    if design.n_levels:
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(plain), _N_CONTRASTS))
+        signs[: axes.shape[1]], axes[axes.shape[1] :] = 0.0, -plain.loading
+        factor = np.vdot(signs, apply(signs)) / (_N_CONTRASTS * plain.tail.sum())
+    some = blocks(axes.shape[1], design.shape[0] * prod(shape) // 16)
+    found = np.hstack([apply(axes[:, columns]) for columns in some])
+    return from_parts(axes.T @ found if design.n_levels else found, factor, plain)

@@ -80,6 +80,8 @@ def elapsed(x: np.ndarray, origin: Any) -> FloatArray:
     """Return ``x - origin`` as floats, in days for dates and durations."""
     kinds = {x.dtype.kind, np.asarray(origin).dtype.kind}
     if len(kinds) > 1 and kinds & set("mM"):
+        if not np.isfinite(x).any():
+            return np.full(x.shape, np.nan)
         raise ValueError(
             f"The fit saw values of type {np.asarray(origin).dtype}, but these are "
             f"{x.dtype}. Use dates for both, or numbers for both."

@@ -1,167 +1,154 @@
-"""The noise about an additive fit, and the covariance of its coefficients."""
+"""The noise about an additive fit, and the covariance of its coefficients.
 
-from functools import cached_property
+Weights say how much rows matter, not how precise they are. So with the Hessian
+``H = G + S`` the covariance is ``H⁻¹(K + κS)H⁻¹``. K is the variance of the weighted
+gradient, which gives the sampling variance. The rest is the squared bias to expect of
+a well chosen S, with κ the scale of K.
+"""
+
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skwic._typing import BoolArray, FloatArray
-from skwic.families import Noise
+from skwic._typing import FloatArray
+from skwic.families import Noise, Terms
 from skwic.families.base import are_even
-from skwic.linear.ridge import TallRidge
-from skwic.splines.bridges import Bridges
+from skwic.solvers.hessian import FactorizedHessian, factorize, weighted_gram
+from skwic.solvers.low_rank import Matrix, add_diagonal, product_trace
+from skwic.splines.evidence import Evidence, TermTests
 from skwic.splines.fit import hessian_of
 from skwic.splines.function import AdditiveFunction
 from skwic.splines.path import STRONGEST, SplinePath
-from skwic.splines.penalty_uncertainty import SETTLED_EDF, choice_covariance
+from skwic.splines.penalty_uncertainty import add_choice_covariance
 from skwic.splines.row_dependence import dependent_noise
+from skwic.splines.spread import find_spread
 
 
 class Estimate(NamedTuple):
-    """What a fitted model keeps."""
+    """A fit in the path's unknowns, and the noise about it.
 
-    function: AdditiveFunction
+    Attributes
+    ----------
+    spread : AdditiveFunction or None
+        The logarithm of the dispersion over ``noise.dispersion``, if it varies.
+    """
+
+    unknowns: FloatArray
+    covariance: Matrix
     noise: Noise
+    spread: AdditiveFunction | None
     term_edf: FloatArray
+    tests: TermTests
+
+    def function(self, path: SplinePath) -> AdditiveFunction:
+        """Return the fitted function of a scalar predictor."""
+        shift = float(path.level - path.data.tilt)
+        return AdditiveFunction.of(path, self.unknowns, self.covariance, shift)
 
 
-class _Sandwich:
-    """How a fit with the Hessian ``H = X′VCX + S`` responds to noise in y.
-
-    Weights say how much rows matter, not how precise they are, so H⁻¹ alone is the
-    covariance only where they are equal.
-    """
-
-    def __init__(
-        self,
-        design: Any,
-        weight: FloatArray,
-        curvature: FloatArray | float,
-        inverse: FloatArray,
-        penalty: FloatArray,
-        edf: float,
-        peaks: BoolArray | None,
-    ) -> None:
-        self.peaks = peaks
-        self._design, self._weight, self._curvature = design, weight, curvature
-        self._inverse, self._penalty, self._edf = inverse, penalty, edf
-        total, self._unit = weight.sum(), weight @ weight / weight.sum()
-        self._is_even = are_even(weight)
-        used = self._unit * edf if self._is_even else np.vdot(inverse, self._meat)
-        self.inflation = total / max(total - used, 1e-9 * total)
-        # A heavy row that is fitted exactly leaves the residuals of the others.
-        least = min(np.count_nonzero(weight) - edf, 5.0)
-        self.n_residuals = max(float(total - used) / self._unit, least, 1.0)
-
-    @cached_property
-    def _meat(self) -> FloatArray:
-        return self._design.gram(self._weight**2 * self._curvature)
-
-    def covariance(self, variance: FloatArray | None = None) -> FloatArray:
-        """Return H⁻¹(K + κS)H⁻¹, for gradients whose variance is by default C.
-
-        K is the variance of their weighted sum, which gives the sampling variance. The
-        rest is the squared bias to expect of a well chosen S, with κ the scale of K.
-        """
-        if variance is None and self._is_even:
-            return self._unit * self._inverse
-        gram = self._design.gram
-        meat = self._meat if variance is None else gram(self._weight**2 * variance)
-        scale = np.vdot(self._inverse, meat) / self._edf
-        if self.peaks is not None:
-            # Their weights stand for a weaker penalty, and not for more bias elsewhere.
-            rest = self._weight * ~self.peaks
-            scale = np.vdot(
-                self._inverse,
-                gram(rest**2 * (self._curvature if variance is None else variance)),
-            )
-            scale /= np.vdot(self._inverse, gram(rest * self._curvature))
-        return self._inverse @ (meat + scale * self._penalty) @ self._inverse
-
-
-def summarize(
-    path: SplinePath, alpha: FloatArray, fit: Any, is_chosen: bool
-) -> Estimate:
-    """Return the fitted function with its covariance, and the noise about it.
-
-    The covariance allows for the uncertainty of an α that `is_chosen` from the data.
-    """
-    alpha = np.minimum(alpha, STRONGEST)
-    solve = _by_least_squares if path.is_quadratic else _by_likelihood
-    solve = solve if path.dependence is None else _by_dependence
-    unknowns, inverse, covariance, noise = solve(path, alpha, fit)
-    scale = np.trace(covariance) / np.trace(inverse)
-    if path.is_one_curve and solve is _by_least_squares:
-        coefficients, term_edf = [unknowns], np.array([fit.edf - 1])
+def estimate(path: SplinePath, alpha: FloatArray, fit: Any, n_fixed: int) -> Estimate:
+    """Return the estimate; the penalties after the first `n_fixed` were chosen."""
+    penalty = path.penalty(alpha)
+    unknowns, gram = _solution(path, fit)
+    # Ties between a monotonic term's coefficients are chance, and narrow no interval.
+    is_own = not (path.is_spectral or any(term.sign for term in path.terms))
+    hessian = hessian_of(fit.solution) if is_own else factorize(gram, penalty)
+    inverse, flat = hessian.inverse, unknowns.ravel()
+    spread, relative = find_spread(path, fit, hessian)
+    scale: FloatArray | float
+    if path.dependence is None:
+        noise, meat, scale = _independent_noise(path, fit, hessian, relative)
     else:
-        solution = path.origin if path.is_quadratic else fit.solution
-        term_edf = path.term_edf(inverse, hessian_of(solution).gram)
-        coefficients = path.split(unknowns)
-        covariance = path.transform @ covariance @ path.transform.T
-    if is_chosen and (term_edf[path.penalized_term] < SETTLED_EDF).any():
-        solution = path.solve(alpha) if path.is_quadratic else fit.solution
-        added = choice_covariance(solution, alpha[:, None] * path.roughness, scale)
-        covariance += path.transform @ added @ path.transform.T
-    level = float(path.level - path.data.tilt)
-    present, bridges = path.data.weight > 0, {}
-    for position, own in enumerate(coefficients):
-        curve = path.curve(position)
-        if curve and (found := Bridges.of(curve.basis, own[None], curve.unit, present)):
-            bridges[position] = found
-    function = AdditiveFunction(
-        path.terms, level, coefficients, path.means, covariance, bridges
-    )
-    return Estimate(function, noise, term_edf)
-
-
-def _by_least_squares(
-    path: SplinePath, alpha: FloatArray, fit: Any
-) -> tuple[FloatArray, FloatArray, FloatArray, Noise]:
-    grid: TallRidge = fit.grid
-    if path.is_one_curve:
-        penalty = alpha[0] * path.total_weight * grid.squares.penalty
+        solution = path.solve(alpha) if path.is_spectral else fit.solution
+        noise, meat = dependent_noise(path.dependence, path.problem, solution, relative)
+        scale = _bias_scale(path, hessian, meat, solution.point.terms)
+    if spread is not None:
+        error = 1 / noise.n_residuals + spread.edf / np.count_nonzero(path.weight)
+        noise = noise._replace(n_residuals=1 / error)
+    if meat is None:
+        covariance, meat = inverse * scale, gram * scale
     else:
-        penalty = np.diag(alpha @ path.roughness)
-    inverse = grid.directions * grid.gain[fit.position] @ grid.directions.T
-    sandwich = _Sandwich(
-        grid.squares.design, fit.weight, 1.0, inverse, penalty, fit.edf, _peaks(path)
+        covariance = inverse @ add_diagonal(meat, scale * penalty) @ inverse
+    chosen = (np.minimum(alpha, STRONGEST)[:, None] * path.roughness)[n_fixed:]
+    n_rough = path.n_given - n_fixed
+    covariance = add_choice_covariance(covariance, inverse, flat, chosen, n_rough)
+    is_free = is_own or path.is_spectral
+    moment = gram @ flat - (-penalty * flat if is_free else fit.solution.point.gradient)
+    evidence = Evidence(gram, meat, penalty, scale, moment, path.owner, path.mode_rank)
+    tests = TermTests.of(
+        path, fit, evidence, product_trace(inverse, meat) / hessian.edf
     )
-    square = grid.squares.mean_square(grid.mean_gain[[fit.position]]).item()
-    noise = Noise(float(square * sandwich.inflation), 0.0, sandwich.n_residuals)
-    covariance = noise.dispersion * sandwich.covariance()
-    return grid.coefficients(fit.position), inverse, covariance, noise
+    own = hessian.inverse if path.is_spectral else hessian_of(fit.solution).inverse
+    function = None if spread is None else spread.function
+    return Estimate(
+        unknowns, covariance, noise, function, path.term_edf(own, gram), tests
+    )
 
 
-def _by_likelihood(
-    path: SplinePath, alpha: FloatArray, fit: Any
-) -> tuple[FloatArray, FloatArray, FloatArray, Noise]:
-    problem, inverse = fit.problem, hessian_of(fit.solution).inverse
-    penalty = np.diag(alpha @ path.roughness + path.ridge)
-    curvature = fit.solution.point.terms.curvature
-    sandwich = _Sandwich(
-        problem.design, fit.weight, curvature, inverse, penalty, fit.edf, _peaks(path)
+def _solution(path: SplinePath, fit: Any) -> tuple[FloatArray, Matrix]:
+    """Return the unknowns, and the Hessian of the loss."""
+    if not path.is_spectral:
+        return fit.solution.coefficients, hessian_of(fit.solution).gram
+    coefficients = fit.grid.coefficients(fit.position)
+    gram = path.total_weight * fit.grid.squares.mean_gram
+    if not path.is_one_curve:
+        return coefficients, gram
+    # A lone curve was solved in its B-splines, which hold the intercept.
+    transform = path.transform[1:] + path.transform[0]
+    return np.linalg.solve(transform, coefficients), transform.T @ gram @ transform
+
+
+def _independent_noise(
+    path: SplinePath, fit: Any, hessian: FactorizedHessian, relative: Any
+) -> tuple[Noise, Matrix | None, float]:
+    """Return the noise, K and κ; no K means κG."""
+    family, weight, inverse = path.data.family, path.data.weight, hessian.inverse
+    design, edf = path.design if path.is_spectral else path.problem.design, hessian.edf
+    total, unit = weight.sum(), weight @ weight / weight.sum()
+    curvature = (
+        np.ones(len(weight)) if path.is_spectral else fit.solution.point.terms.curvature
     )
-    noise, variance = problem.family.noise(
-        fit.predictor, fit.weight, sandwich.n_residuals, sandwich.inflation
-    )
-    covariance = sandwich.covariance(variance)
+    plain = None if are_even(weight) else weighted_gram(design, curvature, weight**2)
+    used = (
+        unit * edf if plain is None else product_trace(inverse, plain)
+    ) / path.n_outputs
+    # A heavy row that is fitted exactly leaves the residuals of the others.
+    least = min(np.count_nonzero(weight) - edf, 5.0)
+    n_residuals = max(float(total - used) / unit, least, 1.0)
+    inflation = total / max(total - used, 1e-9 * total)
+    noise, variance = family.noise(fit.predictor, weight, n_residuals, inflation)
+    if np.ndim(relative):
+        variance = relative * (
+            noise.dispersion * curvature if variance is None else variance
+        )
     if variance is None:
-        covariance *= noise.dispersion
-    return fit.solution.coefficients, inverse, covariance, noise
+        return noise, None, noise.dispersion * unit
+    meat = weighted_gram(design, variance, weight**2)
+    if (peaks := path.data.marks) is None or path.data.outliers is not None:
+        return noise, meat, product_trace(inverse, meat) / edf
+    # The peaks' weights stand for a weaker penalty, and not for more bias elsewhere.
+    rest = weight * ~peaks
+    parts = design.gram(rest**2 * variance), design.gram(rest * curvature)
+    return (
+        noise,
+        meat,
+        product_trace(inverse, parts[0]) / product_trace(inverse, parts[1]),
+    )
 
 
-def _by_dependence(
-    path: SplinePath, alpha: FloatArray, fit: Any
-) -> tuple[FloatArray, FloatArray, FloatArray, Noise]:
-    """Use the sandwich of `_Sandwich.covariance`, with a κ for each term."""
-    assert path.dependence is not None
-    solution = path.solve(alpha) if path.is_quadratic else fit.solution
-    noise, meat = dependent_noise(path.dependence, path.problem, solution)
-    inverse, gram = hessian_of(solution).inverse, hessian_of(solution).gram
-    scale = path.term_edf(inverse, meat) / path.term_edf(inverse, gram).clip(1e-100)
-    bias = np.diag((alpha @ path.roughness + path.ridge) * scale.clip(0)[path.owner])
-    return solution.coefficients, inverse, inverse @ (meat + bias) @ inverse, noise
+def _bias_scale(
+    path: SplinePath, hessian: FactorizedHessian, meat: Matrix, terms: Terms
+) -> FloatArray:
+    """Return each unknown's κ under dependence: the noise in its term's directions.
 
-
-def _peaks(path: SplinePath) -> BoolArray | None:
-    return path.data.marks if path.data.outliers is None else None
+    Levels were shrunk as if the rows were independent, so they hold that noise already.
+    """
+    edf = path.term_edf(hessian.inverse, hessian.gram).clip(1e-100)
+    scale = path.term_edf(hessian.inverse, meat) / edf
+    plain = path.data.family.pearson_dispersion(terms, path.weight, 1.0)
+    plain *= (path.weight @ path.weight) / path.total_weight
+    sizes = np.bincount(path.owner + 1, minlength=len(edf) + 1)[1:]
+    rest = plain - (scale - plain).clip(0) * (sizes - edf) / edf
+    return np.where([term.is_random for term in path.terms], rest, scale).clip(0)[
+        path.owner
+    ]

@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skwic import (
     PSplineClassifier,
+    PSplineQuantileRegressor,
     PSplineRegressor,
     SplineTermsDisplay,
     WeightedICSearchCV,
@@ -112,3 +113,50 @@ def test_bad_arguments():
             SplineTermsDisplay.from_estimator(model, X, **options)
     with pytest.raises(TypeError, match="no spline terms"):
         SplineTermsDisplay.from_estimator(Ridge().fit(X, Y), X)
+
+
+def test_an_interaction_is_drawn_with_its_columns_own_terms():
+    frame = pd.DataFrame({"x": X[:, 0], "z": X[:, 1], "g": ["$a", "_b"] * 50 + [None]})
+    model = PSplineRegressor(interactions=[("x", "z"), ("g", "x")]).fit(
+        frame, Y * X[:, 1]
+    )
+    features = [("z", "x"), ("x", "g")]
+    display = SplineTermsDisplay.from_estimator(model, frame, features=features)
+    display.figure_.canvas.draw()
+    surface, curves = display.curves
+    corner = model.predict_terms(frame[:1].assign(x=10.0, z=frame.z.min()))[0]
+    assert surface.value[0, -1] == pytest.approx(corner[[0, 1, 3]].sum())
+    assert curves.value[-1, 0] == pytest.approx(corner[[0, 2, 4]].sum())
+    legend = display.axes_[1].get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["$a", "_b", "(missing)"]
+
+
+def test_a_periodic_term_is_drawn_over_one_period():
+    model = PSplineRegressor(periodic_features={0: 6.25}).fit(X, Y)
+    display = SplineTermsDisplay.from_estimator(model, X, Y)
+    assert display.lines_[0].get_xdata()[[0, -1]].tolist() == [0, 6.25]
+    assert_allclose(display.curves[0].axis.x, X[:, 0] % 6.25)
+
+
+def test_a_band_across_a_gap_does_not_set_the_axis():
+    x = X[:, :1] + 40 * (X[:, :1] > 5)
+    display = SplineTermsDisplay.from_estimator(
+        PSplineRegressor(1e-4, n_basis=80, degree=0).fit(x, Y), x, Y
+    )
+    (curve,), (low, high) = display.curves, display.axes_[0].get_ylim()
+    assert (
+        high - low
+        < np.ptp([curve.value - curve.margin, curve.value + curve.margin]) / 2
+    )
+
+
+def test_classes_and_quantiles_get_a_line_each_and_missing_values_a_mark():
+    gappy = np.where(np.arange(101)[:, None] % 9 > 0, X, np.nan)
+    labels = np.digitize(Y, [-0.4, 0.4])
+    for model, y in (
+        (PSplineClassifier(), labels),
+        (PSplineQuantileRegressor([0.1, 0.5, 0.9]), Y),
+    ):
+        display = SplineTermsDisplay.from_estimator(model.fit(gappy, y), gappy)
+        assert len(display.lines_[0]) == len(display.bands_[0]) == 3
+        assert_allclose(display.curves[0].missing[0], model.predict_terms(gappy)[0, 0])

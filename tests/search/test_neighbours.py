@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 from simulation import autoregression
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 
-from skwic import QuantileAR, WeightedICSearchCV, information_criterion
+from skwic import QuantileAR, WeightedICSearchCV, information_criterion, make_lags
 
 pytestmark = pytest.mark.filterwarnings("ignore::skwic.exceptions.GridEdgeWarning")
 GRID, SQUARES = {"alpha": np.logspace(-2, 5, 15)}, "neg_mean_squared_error"
@@ -113,3 +114,11 @@ def test_sorted_levels_and_local_bases_with_independent_noise_need_no_blocks(bas
     y = rng.normal(2 * np.sin(0.9 * x[:, 0]), 0.4)
     search = WeightedICSearchCV(Ridge(), GRID).fit(basis.fit_transform(x), y)
     assert search.criterion_reason_ == "valid from one fit each"
+
+
+def test_a_tail_quantiles_own_error_is_not_taken_for_shared_noise():
+    for seed in range(10):
+        noise = np.random.default_rng(seed).standard_t(3, 220)
+        X, y = make_lags(lfilter([1], [1, -0.6], noise), 10)
+        search = WeightedICSearchCV(QuantileAR(0.9), {"n_lags": range(11)}).fit(X, y)
+        assert "neighbouring" not in search.criterion_reason_

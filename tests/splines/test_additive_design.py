@@ -19,9 +19,12 @@ def test_products_equal_those_of_the_dense_matrix():
         BSplineBasis(5, 2, periodic=True).design(rng.uniform(0, 3, 50)),
         BSplineBasis(2, 1, 1).design(rng.random(50)),
     ]
-    transform, weight = rng.normal(size=(17, 6)), rng.normal(size=50)
-    design = AdditiveDesign(blocks, transform)
-    dense = np.hstack([block.matrix.toarray() for block in blocks]) @ transform
+    parts = [block.matrix.toarray() for block in blocks]
+    blocks.append(blocks[2].times(blocks[1]))
+    product = (parts[2][:, :, None] * parts[1][:, None]).reshape(50, -1)
+    transform, weight = rng.normal(size=(33, 6)), rng.normal(size=50)
+    design = AdditiveDesign(50, blocks, transform)
+    dense = np.column_stack([np.ones(50), *parts, product]) @ transform
     gram = dense.T * weight @ dense
     assert_allclose(design.rows(slice(None)), dense)
     assert_allclose(design.predict(weight[:6]), dense @ weight[:6])

@@ -74,7 +74,6 @@ def test_bridges_join_smoothly_and_have_true_derivatives(period):
     model = PSplineRegressor(periodic_features=period and {0: period}).fit(
         x[:, None], y
     )
-    assert model.function_.bridges
     grid = np.linspace(-0.5, 1.5, 40001)
     curve = model.predict(grid[:, None])
     assert_allclose(

@@ -29,7 +29,8 @@ DATES = pd.date_range("2024-03-01", periods=100, freq="D")
         pd.DataFrame({"t": DATES.tz_localize("UTC").tz_convert("Europe/Paris")}),
         pd.DataFrame({"t": DATES - DATES[0]}),
         pd.DataFrame({"t": pd.array(STEP, "Int64")}, index=STEP[::-1]),
-        pd.DataFrame({"t": pd.Categorical(STEP)}),
+        pd.DataFrame({"t": DATES.strftime("%Y-%m-%d")}),
+        pd.DataFrame({"t": (STEP / 8).astype(str)}),
         pl.DataFrame({"t": DATES.to_numpy()}),
         pl.DataFrame({"t": DATES.date.tolist()}),
         STEP[:, None].astype(np.float32),
@@ -132,7 +133,17 @@ FRAME = pd.DataFrame({"day": DATES, "step": STEP, "shop": SHOP})
         ({"categorical_features": "shop"}, "must be a sequence"),
         ({"categorical_features": [False, False, True]}, "boolean mask"),
         ({"linear_features": ["price"]}, "no column 'price'"),
-        ({"linear_features": ["shop"]}, "'shop' of X is listed twice"),
+        ({"periodic_features": {"shop": 3}}, "'shop' of X is listed twice"),
+        ({"knots": "quantile"}, "knots must be one of"),
+        ({"interactions": ("day", "step")}, "pairs of two different columns"),
+        ({"interactions": [(0, 1), (1, 0)]}, "each pair once"),
+        ({"interactions": [(0, 0)]}, "two different columns"),
+        ({"monotonic_cst": {"shop": 1}}, "cannot be monotonic"),
+        ({"monotonic_cst": {0: 1}, "interactions": [(0, 1)]}, "cannot be monotonic"),
+        ({"monotonic_cst": {0: 2}}, "1, -1 or 0"),
+        ({"monotonic_cst": [1]}, "must be a dict"),
+        ({"family": "tweedie", "power": 2}, "power, unless 'auto'"),
+        ({"family": "tweedie"}, "y >= 0"),
         ({"periodic_features": ["day"]}, "must be a dict"),
         ({"periodic_features": {"day": 7}}, "must be a duration"),
         ({"periodic_features": {"step": 0}}, "period must be a number"),
@@ -148,9 +159,7 @@ def test_bad_parameters(parameters, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"X": FRAME.assign(shop=[None, *SHOP[1:]])}, "'shop' of X holds NaN"),
-        ({"X": FRAME.assign(day=[pd.NaT, *DATES[1:]])}, "'day' of X holds NaN, NaT"),
-        ({"X": FRAME.assign(step=pd.array([None, *STEP[1:]]))}, "'step' of X"),
+        ({"X": FRAME.assign(step=[np.inf, *STEP[1:]])}, "'step' of X holds infinity"),
         ({"X": FRAME[1:]}, "99 rows and y has 100"),
         ({"y": np.full(100, np.nan)}, "y contains NaN"),
         ({"sample_weight": np.ones(3)}, "one weight per row"),
@@ -168,8 +177,8 @@ def test_bad_data(arguments, message):
 
 def test_bad_requests_of_a_fitted_model():
     model = PSplineRegressor(categorical_features=["shop"]).fit(FRAME, Y)
-    with pytest.raises(ValueError, match="category 'east'"):
-        model.predict(FRAME.assign(shop="east"))
+    with pytest.raises(ValueError, match="same type as in the fit"):
+        model.predict(FRAME.assign(shop=1))
     with pytest.raises(ValueError, match="dates for both"):
         model.predict(FRAME.assign(day=1.0))
     with pytest.raises(ValueError, match="no derivative"):
@@ -183,15 +192,14 @@ def test_bad_requests_of_a_fitted_model():
 def test_too_many_coefficients_are_refused():
     X = np.arange(5000.0)[:, None]
     with pytest.raises(ValueError, match="more than 4096 coefficients"):
-        PSplineRegressor(categorical_features=[0]).fit(X, X[:, 0])
+        PSplineRegressor(categorical_features=[0], linear_features=[0]).fit(X, X[:, 0])
 
 
-@pytest.mark.parametrize(
-    ("labels", "message"), [(SHOP, "Only binary"), (STEP * 0, "one class")]
-)
-def test_classifier_needs_two_classes(labels, message):
-    with pytest.raises(ValueError, match=message):
-        PSplineClassifier().fit(STEP[:, None], labels)
+def test_what_the_classifier_refuses():
+    with pytest.raises(ValueError, match="one class"):
+        PSplineClassifier().fit(STEP[:, None], STEP * 0)
+    with pytest.raises(ValueError, match="needs two classes"):
+        PSplineClassifier(monotonic_cst={0: 1}).fit(STEP[:, None], SHOP)
 
 
 def test_an_arrow_table_gives_the_fit_of_a_frame():

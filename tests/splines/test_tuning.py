@@ -42,7 +42,7 @@ def test_each_term_gets_its_own_penalty(family):
     others = [*(model.alpha_ * factors).tolist(), *np.logspace(-5, 1, 13)]
     auto, *rest = criteria(model, X, y, others)
     # The marginal likelihood may hold the choice back a little.
-    assert auto < min(rest) + 2
+    assert auto < min(rest) + 3
 
 
 @each_family

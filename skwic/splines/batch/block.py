@@ -1,5 +1,6 @@
 """Smooth the series of a chunk that can be stacked."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from skwic.splines.smoothing import (
     smooth_components,
 )
 from skwic.splines.smoothing.records import evaluate
+from skwic.splines.warp import Warp, find_warp, may_need_warp
 
 
 class Block(NamedTuple):
@@ -40,14 +42,50 @@ def extent(x: FloatArray, present: BoolArray) -> tuple[FloatArray, FloatArray]:
     return low, np.fmax.reduce(masked, axis=-1, initial=-np.inf)
 
 
-def smooth_block(
+def _range(points: Points, members: IntArray, weight: FloatArray) -> list[FloatArray]:
+    """Return these series' x, and its least and greatest present values."""
+    x = (
+        points.x
+        if points.x.ndim == 1 or len(members) == len(points.y)
+        else points.x[members]
+    )
+    return [x, *(end[..., None] for end in extent(x, weight > 0))]
+
+
+def by_warp(
     points: Points, members: IntArray, weight: FloatArray, settings: Settings
+) -> Iterator[tuple[IntArray, FloatArray, Warp | None]]:
+    """Split series, whose weights have shape (n,) or (g, n), by their knots."""
+    if settings.knots == "uniform" or settings.period is not None:
+        yield members, weight, None
+        return
+    x, low, high = _range(points, members, weight)
+    unit, present = np.atleast_2d((x - low) / (high - low), weight > 0)
+    alike = defaultdict(list)
+    for row in np.flatnonzero(may_need_warp(unit, present)).tolist():
+        alike[find_warp(np.unique(unit[row, present[row]]))].append(row)
+    alike.pop(None, None)
+    if weight.ndim == 1 or not alike:
+        yield members, weight, next(iter(alike), None)
+        return
+    even = np.setdiff1d(np.arange(len(members)), np.concatenate(list(alike.values())))
+    for warp, rows in (alike | {None: even.tolist()}).items():
+        if rows:
+            yield members[rows], weight[rows], warp
+
+
+def smooth_block(
+    points: Points,
+    members: IntArray,
+    weight: FloatArray,
+    warp: Warp | None,
+    settings: Settings,
 ) -> Block:
     """Smooth these series, whose weights have shape (n,) or (g, n)."""
     rows: Any = slice(None) if len(members) == len(points.y) else members
-    x, smoother = points.x if points.x.ndim == 1 else points.x[rows], settings.smoother
-    low, high = (end[..., None] for end in extent(x, weight > 0))
-    spans, smoothers = [high - low], [smoother]
+    (x, low, high), smoother = _range(points, members, weight), settings.smoother
+    spans = [high - low]
+    smoothers = [replace(smoother, basis=replace(smoother.basis, warp=warp))]
     if settings.period is not None:
         spans[0][:] = as_length(settings.period, points.coordinates, "period")
     if settings.season is not None:
@@ -58,7 +96,8 @@ def smooth_block(
         basis = replace(smoother.basis, n_basis=FIRST_SIZE, periodic=True)
         smoothers.insert(0, Smoother(basis, autocorrelation=smoother.autocorrelation))
     components = [
-        Component(s, (x - low) / span) for s, span in zip(smoothers, spans, strict=True)
+        Component(s, s.basis.place((x - low) / span))
+        for s, span in zip(smoothers, spans, strict=True)
     ]
     series = Series(components[-1].unit, weight, points.y[rows], settings.family)
     if smoother.criterion == "ic_tilde":

@@ -9,7 +9,7 @@ import numpy as np
 from skwic._threads import one_thread_pool
 from skwic._typing import BoolArray, FloatArray, IntArray
 from skwic.dependence import SerialNoise
-from skwic.splines.batch.block import extent, smooth_block
+from skwic.splines.batch.block import by_warp, extent, smooth_block
 from skwic.splines.batch.curves import Curves
 from skwic.splines.batch.gaps import Gaps
 from skwic.splines.batch.points import Points
@@ -53,8 +53,11 @@ def smooth_chunk(chunk: Chunk, settings: Settings) -> ChunkResult:
     fitted, groups = np.empty(chunk.y.shape), []
     noise = SerialNoise.first_order(np.zeros(len(fitted))).parameters
     marks = np.zeros(fitted.shape, bool)
-    for members, weight in _blocks(points, np.flatnonzero(columns["status"] == _OK)):
-        block = smooth_block(points, members, weight, settings)
+    stacks = _blocks(points, np.flatnonzero(columns["status"] == _OK))
+    for members, weight, warp in (
+        s for own in stacks for s in by_warp(points, *own, settings)
+    ):
+        block = smooth_block(points, members, weight, warp, settings)
         means = settings.family.link.mean(block.smooths.predictor)
         if len(members) == len(fitted):  # Spares the commonest case a copy.
             fitted = means

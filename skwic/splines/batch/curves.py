@@ -46,13 +46,25 @@ class CurveGroup(NamedTuple):
         """Evaluate a block of the curves at the chunk's x, of shape (n,) or (m, n)."""
         low, span = (a[block] if a.ndim == 2 else a for a in (self.low, self.span))
         unit = ((x[self.members[block]] if x.ndim == 2 else x) - low) / span
-        values = evaluate(self.basis.design(unit, derivative), self.coef[block])
+        basis, place = self.basis, self.basis.place(unit)
+        values = self._along_knots(place, block, derivative)
+        if not derivative:
+            return values
+        values *= basis.stretch(unit) ** derivative
+        if derivative == 2 and basis.warp is not None:
+            values += self._along_knots(place, block, 1) * basis.stretch(unit, 2)
+        return values / span**derivative
+
+    def _along_knots(
+        self, place: FloatArray, block: slice, derivative: int
+    ) -> FloatArray:
+        values = evaluate(self.basis.design(place, derivative), self.coef[block])
         if self.bridges is not None:
             series = np.arange(len(self.members))[block, None]
             self.bridges.amend(
-                values, series, unit % 1 if self.basis.periodic else unit, derivative
+                values, series, place % 1 if self.basis.periodic else place, derivative
             )
-        return values / span**derivative if derivative else values
+        return values
 
     def slower_than(self, period: float) -> Iterator["CurveGroup"]:
         """Yield the nearest curves with at most one knot in each period.
@@ -64,13 +76,11 @@ class CurveGroup(NamedTuple):
         )
         n_cells = np.minimum(n_cells, self.basis.n_cells).astype(int)
         unit = np.linspace(0, 1, 4 * self.basis.n_basis)
-        values = evaluate(self.basis.design(unit), self.coef)
-        if self.bridges is not None:
-            self.bridges.amend(values, np.arange(len(values))[:, None], unit)
+        values = self._along_knots(self.basis.place(unit), slice(None), 0)
         for size in np.unique(n_cells).tolist():
             rows, basis = (
                 n_cells == size,
-                replace(self.basis, n_basis=size + self.basis.degree),
+                replace(self.basis, n_basis=size + self.basis.degree, warp=None),
             )
             coef = np.linalg.lstsq(
                 basis.design(unit).rows(slice(None)), values[rows].T

@@ -12,7 +12,7 @@ from skwic.splines.model_noise import along
 from skwic.splines.path import SplineData, SplinePath
 from skwic.splines.scale import UnitScale
 from skwic.splines.terms import SmoothTerm
-from skwic.splines.uncertainty import summarize
+from skwic.splines.uncertainty import estimate
 
 
 @one_thread_pool()
@@ -33,7 +33,9 @@ def limits(
     weights = points.weight * factors
     x, new = np.broadcast_to(points.x, weights.shape), np.broadcast_to(distance, shape)
     for s, own in parts.items():
-        terms = [SmoothTerm((0,), _scale(*part), False, part[0].basis) for part in own]
+        terms = [
+            SmoothTerm((0,), _scale(*part), x.shape[1], part[0].basis) for part in own
+        ]
         data = SplineData(
             [x[s]],
             curves.family(points.y[s]),
@@ -44,7 +46,8 @@ def limits(
         path = SplinePath(terms, data)
         path.dependence = along(path, curves.noise[s])
         alpha = np.array([group.alpha[position] for group, position in own])
-        function, noise, _ = summarize(path, alpha, path.fit(alpha), is_chosen)
+        result = estimate(path, alpha, path.fit(alpha), 0 if is_chosen else len(alpha))
+        function, noise = result.function(path), result.noise
         found = function.limits(
             [new[s]], noise.standard_limits(level), curves.family.link
         )

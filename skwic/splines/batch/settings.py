@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     """
 
     smoother: Smoother
+    knots: str
     family: type[Family]
     period: Any
     season: Any

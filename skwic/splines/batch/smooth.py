@@ -10,6 +10,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from skwic._dates import zones_of
 from skwic._typing import Data, Weight, WeightCallable
+from skwic._validation import check_option
 from skwic.dependence import check_autocorrelation
 from skwic.families import find_family
 from skwic.splines.batch.arrange import arrange, find_axis, strip_labels
@@ -46,6 +47,7 @@ def smooth_batch(
     n_basis: Any = "auto",
     degree: int = 3,
     penalty_order: int = 2,
+    knots: str = "auto",
     family: Any = "gaussian",
     period: Any = None,
     season: Any = None,
@@ -85,6 +87,8 @@ def smooth_batch(
         The degree of the B-splines.
     penalty_order : int, default=2
         The order of the differences D.
+    knots : {"auto", "uniform"}, default="auto"
+        "auto" puts them closer together where a skewed x has its points.
     family : {"gaussian", "poisson", "gamma", "binomial"}, default="gaussian"
         The likelihood, with an identity, log, log or logit link. Binomial y is 0 or 1.
     period : float or timedelta, default=None
@@ -153,9 +157,11 @@ def smooth_batch(
     # Chunks hold dates without their zone or period, which thresholds depend on.
     given = x if is_list_of_series(x) or hasattr(x, "schema") else [x]
     functions = check_functions(weight_function, sample_weight)
+    check_option(knots, "knots", ("auto", "uniform"))
     settings = Settings(
         smoother,
-        kind := find_family(family),
+        knots,
+        kind := find_family(family, without=["tweedie"]),
         period,
         season,
         check_side(outliers, kind),

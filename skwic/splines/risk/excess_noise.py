@@ -50,8 +50,9 @@ def _by_leave_out(
     problem: SmoothingProblem, size: FloatArray, leverage: FloatArray
 ) -> Any:
     """Return the mean of the relative squares, weighted by the rows' influence."""
-    influence = leverage / _support(leverage)
-    influence /= influence.sum(axis=-1, keepdims=True)
+    # A row far from all others shows nothing of its noise, and spoils no other's fit.
+    influence = leverage / _support(leverage) * (10 - 10 * leverage).clip(0, 1) ** 4
+    influence /= influence.sum(axis=-1, keepdims=True) + 1e-300
     square = _relative_square(problem, size, leverage)
     return paired(influence, square) - np.sqrt(2 * paired(influence, influence))
 

@@ -1,5 +1,6 @@
 """A least-squares problem, with what a smoother's criterion reads of it."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -29,7 +30,7 @@ def spread_penalties(
 class SmoothingProblem(LeastSquares):
     """`LeastSquares` with `probes`: where the fit could go astray between the rows."""
 
-    def __init__(self, probes: Probes | None, *arguments: Any) -> None:
+    def __init__(self, probes: Callable[[], Probes | None], *arguments: Any) -> None:
         super().__init__(*arguments)
         self.probes = probes
 
@@ -58,10 +59,10 @@ class SmoothingProblem(LeastSquares):
     @cached_property
     def unseen(self) -> FloatArray:
         """What new inputs add to a direction's mean square, shape (..., 1, k)."""
-        if self.probes is None:
+        if (probes := self.probes()) is None:
             return np.zeros_like(self.data)
-        mass = np.asarray(self.probes.mass)[..., None, None] / self.n_samples
-        probed = self.spectrum.diagonal(self.probes.gram) / self.n_samples
+        mass = np.asarray(probes.mass)[..., None, None] / self.n_samples
+        probed = self.spectrum.diagonal(probes.gram) / self.n_samples
         return (probed - mass * self.data).clip(0.0) * self.is_penalized
 
     @cached_property
@@ -81,7 +82,7 @@ class SmoothingProblem(LeastSquares):
 
     def rotate(self, coef: FloatArray) -> FloatArray:
         """Return c with ``X U c = X coef`` at the weighted rows, for (..., m, k)."""
-        return coef @ self._gram @ self.spectrum.directions * self.unpenalized
+        return coef @ self.mean_gram @ self.spectrum.directions * self.unpenalized
 
     def unweighted(self) -> "SmoothingProblem":
         """Return the same problem with all positive weights made equal."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skwic._typing import FloatArray
-from skwic.splines.basis import BSplineBasis
+from skwic.splines.design import SplineDesign
 from skwic.splines.smoothing.noise import standardize
 from skwic.splines.smoothing.records import Series, Smooths
 
@@ -24,10 +24,9 @@ def missed_cycles(series: Series, smooths: Smooths) -> FloatArray:
     for size in np.unique(sizes[sizes >= 32]).tolist():
         rows = sizes == size
         x, own = (a if series.is_shared else a[rows] for a in (unit, present))
-        bins, values = (
-            BSplineBasis(size, 0, 1, False, "constant").design(x),
-            own * residual[rows],
-        )
+        cell = (x * size).astype(np.int32).clip(0, size - 1)
+        bins = SplineDesign(cell, np.ones((*cell.shape, 1)), size, size)
+        values = own * residual[rows]
         sums = bins.adjoint(values.T).T if series.is_shared else bins.adjoint(values)
         found[rows] = _swings(sums / bins.adjoint(own).clip(1), smooths.edf[rows])
     return found

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from skwic._typing import FloatArray
 from skwic.criteria import CRITERIA
@@ -10,7 +11,7 @@ from skwic.fit import Focus
 from skwic.fit.row_weight import RowWeight
 from skwic.linear.glm import GLMFit
 from skwic.solvers.glm import Problem, Solution
-from skwic.splines.additive_design import AdditiveDesign
+from skwic.splines.additive_design import additive_design
 from skwic.splines.basis import BSplineBasis
 from skwic.splines.fit import SEPARATION_RIDGE
 from skwic.splines.risk.problem import spread_penalties
@@ -134,11 +135,11 @@ class NewtonStack(Stack):
     @cached_property
     def _members(self) -> list[tuple[Problem, Focus]]:
         series, members = self._series.reweighted(1.0), []
-        transform = np.column_stack(
-            [np.ones(self._basis.n_basis), self._modes.directions]
-        )
+        transform = block_diag(1.0, self._modes.directions)
         for s, weight in enumerate(series.weight):
-            design = AdditiveDesign([self._basis.design(series.unit[s])], transform)
+            design = additive_design(
+                [self._basis.design(series.unit[s])], False, transform
+            )
             offset = None if series.offset is None else series.offset[s]
             problem = Problem(design, series.family(series.y[s]), weight, offset)
             given = series.row_weights

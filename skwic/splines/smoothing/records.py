@@ -30,6 +30,8 @@ class Series:
         The weights with their functions, for a criterion that varies y.
     noise : ndarray of shape (m, 4), or None
         The parameters of each series' `SerialNoise`. None means white noise.
+    most_functions : float
+        The size that no basis grows past.
     """
 
     unit: FloatArray
@@ -39,6 +41,7 @@ class Series:
     offset: FloatArray | None = None
     row_weights: Any = None
     noise: FloatArray | None = None
+    most_functions: float = np.inf
 
     @property
     def is_shared(self) -> bool:
@@ -103,7 +106,7 @@ class Series:
 
     def take(self, rows: Any) -> "Series":
         """Return some of the series."""
-        shared = {"family", "unit", "weight"} if self.is_shared else {"family"}
+        shared = {"family", "most_functions", *["unit", "weight"] * self.is_shared}
         own = {
             f.name: getattr(self, f.name) for f in fields(self) if f.name not in shared
         }

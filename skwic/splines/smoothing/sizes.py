@@ -139,7 +139,8 @@ class Smoother:
 
     def _at_own_sizes(self, series: Series, sizes: IntArray | None) -> Smooths:
         if sizes is None or np.ptp(sizes) == 0:
-            return self.at_size(series, FIRST_SIZE if sizes is None else sizes[0])
+            first = FIRST_SIZE * 2**self.basis.n_doublings
+            return self.at_size(series, first if sizes is None else sizes[0])
         # All series take the commonest size first, which makes a record to write in.
         common = int(np.bincount(sizes).argmax())
         best = self.at_size(series, common)
@@ -237,5 +238,5 @@ class Smoother:
 
 def larger_sizes(series: Series) -> dict[int, BoolArray]:
     """Return the sizes to grow through, and which series have the points for each."""
-    room = _LARGEST_SHARE * series.n_samples
+    room = np.minimum(_LARGEST_SHARE * series.n_samples, series.most_functions)
     return {size: size <= room for size in _LARGER_SIZES.tolist() if size <= room.max()}

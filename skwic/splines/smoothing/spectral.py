@@ -1,5 +1,7 @@
 """Gaussian series, solved at every penalty by one decomposition per design."""
 
+from functools import partial
+
 import numpy as np
 
 from skwic._typing import FloatArray
@@ -28,7 +30,7 @@ class SpectralStack(Stack):
         y = series.y if series.is_shared else series.y[:, None]
         self._total = weight.sum(axis=-1)[..., None, None]
         mean = y @ weight[..., None] / self._total
-        probes = basis.probes(series.unit, weight > 0)
+        probes = partial(basis.probes, series.unit, weight > 0)
         self._problem = SmoothingProblem(
             probes, design, y - mean, weight, basis.penalty, mean
         )

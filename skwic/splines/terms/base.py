@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
@@ -20,26 +20,37 @@ class Modes(NamedTuple):
     directions : ndarray of shape (n_basis, m)
         Coefficients in which every penalty is diagonal.
     roughness : ndarray of shape (n_penalties, m)
-        Those diagonals.
+        The diagonals of those that ``alpha`` sets.
+    shrinkage : sequence of ndarray of shape (m,)
+        Those of further penalties, whose strengths are always chosen.
     """
 
-    directions: FloatArray
+    directions: Any
     roughness: FloatArray
+    shrinkage: Sequence[FloatArray] = ()
 
 
 class Curve(NamedTuple):
-    """A term as one P-spline: its basis, each row's place in [0, 1], its length."""
+    """A term as one P-spline.
+
+    Attributes
+    ----------
+    unit : ndarray of shape (n,)
+        Each row's place on the basis's axis; NaN where it is missing.
+    span : float or ndarray of shape (n,)
+        The length of the column that a unit of that axis stands for there.
+    """
 
     basis: BSplineBasis
     unit: FloatArray
-    span: float = 1.0
+    span: Any = 1.0
 
 
 class Term(ABC):
     """Some functions of some columns, and the penalties on their coefficients.
 
     Only `columns` and `design` must be given. Methods receive the term's own columns,
-    as arrays of numbers, dates or labels.
+    as arrays of numbers, dates or labels. Terms that share them are reported as one.
 
     Attributes
     ----------
@@ -47,14 +58,29 @@ class Term(ABC):
         Positions in X.
     levels : ndarray or None
         The values of a term that is defined at these alone.
+    n_values : int
+        The number of distinct values in the training rows; 0 if it is not known.
+    is_constant : bool
+        Whether the training rows say nothing about the term, which then stays zero.
+    is_random : bool
+        Whether it holds the shrunken effects of levels, which need no centring.
+    sign : int
+        1 if its coefficients may only rise from each to the next, -1 if only fall.
     """
 
     columns: tuple[int, ...]
     levels: np.ndarray | None = None
+    n_values: int = 0
+    is_constant: bool = False
+    is_random: bool = False
+    sign: int = 0
 
     @abstractmethod
     def design(self, *columns: np.ndarray) -> SplineDesign:
-        """Evaluate the functions. Some combination of them must be constant."""
+        """Evaluate the functions. Some combination of them must be constant.
+
+        A row of zeros gives the term's average.
+        """
 
     def select(self, table: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Return the term's own columns among all."""
@@ -105,4 +131,8 @@ class Term(ABC):
 
     def refined(self, n_basis: int) -> "Term":
         """Return the same `curve` on this many functions."""
+        return self
+
+    def shrunk(self) -> "Term":
+        """Return the term as one of several whose penalties are all chosen."""
         return self
