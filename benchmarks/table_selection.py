@@ -115,7 +115,8 @@ def _compare(model, X, X_test, y, y_test):
 def summarize(means):
     """Return a row of cells from each table's two mean regrets."""
     ours, folds = np.transpose(means)
-    ratio = (ours + 1e-9) / (folds + 1e-9)
+    # Where folds always pick the best, a ratio would be infinite whatever is at stake.
+    ratio = np.maximum(ours, 1e-4) / np.maximum(folds, 1e-4)
     return [
         str(len(ratio)),
         f"{ours.mean():.1%}, {folds.mean():.1%}",

@@ -57,7 +57,9 @@ def total_loss(coefficients, data):
 def path_coefficients(_, data):
     orders = [{"n_lags": order} for order in ORDERS]
     fits = QuantileAR(data.tau).fit_path(data.X, data.y, orders, data.weight)
-    return np.column_stack([np.r_[fit.intercept, fit.coef] for fit in fits])
+    return np.column_stack(
+        [np.r_[fit.vertex.intercept, fit.vertex.coef] for fit in fits]
+    )
 
 
 def python_peer(name, module, fit, **options):
