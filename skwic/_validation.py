@@ -124,3 +124,8 @@ def encode_groups(groups: Data, n_rows: int) -> IntArray | None:
     if not is_complete:
         raise ValueError("groups must hold labels of one type, with none missing.")
     return codes
+
+
+def is_auto(value: Any) -> bool:
+    """Return whether a parameter is left to the data."""
+    return isinstance(value, str) and value == "auto"

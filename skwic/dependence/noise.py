@@ -8,7 +8,7 @@ from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 from scipy.special import hyp2f1
 
 from skwic._typing import BoolArray, FloatArray
-from skwic._validation import check_number
+from skwic._validation import check_number, is_auto
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +74,6 @@ class SerialNoise:
 
 def check_autocorrelation(value: Any) -> float | None:
     """Return a stated correlation of neighbours, or None for "auto"."""
-    if isinstance(value, str) and value == "auto":
+    if is_auto(value):
         return None
     return check_number(value, "autocorrelation, unless 'auto',", -1, 1, strict=True)

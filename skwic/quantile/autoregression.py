@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skwic._summary import ModelSummary, coefficient_table, column_names
 from skwic._typing import Data, FloatArray, IntArray, Parameters, Weight, WeightCallable
-from skwic._validation import check_integer, check_number, encode_groups
+from skwic._validation import check_integer, check_number, encode_groups, is_auto
 from skwic.fit import LossKey
 from skwic.fit.estimator import GroupedModel
 from skwic.fit.row_weight import bind_fit_weight
@@ -135,7 +135,7 @@ class QuantileAR(RegressorMixin, GroupedModel):
         )
 
     def _count_exog(self) -> int:
-        if isinstance(self.n_exog, str) and self.n_exog == "auto":
+        if is_auto(self.n_exog):
             return count_exog(getattr(self, "feature_names_in_", ()))
         n_exog = check_integer(self.n_exog, "n_exog, unless it is 'auto',")
         if n_exog > self.n_features_in_:

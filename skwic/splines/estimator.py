@@ -16,6 +16,7 @@ from skwic._validation import (
     check_option,
     column_position,
     encode_groups,
+    is_auto,
 )
 from skwic.dependence import check_autocorrelation
 from skwic.families.links import Link
@@ -25,7 +26,7 @@ from skwic.splines.basis import BSplineBasis
 from skwic.splines.columns import read_new_columns, read_table
 from skwic.splines.coordinates import count_levels
 from skwic.splines.default_terms import default_terms, find_time
-from skwic.splines.fitter import Chosen, Fitter, is_auto, per_term
+from skwic.splines.fitter import Chosen, Fitter, per_term
 from skwic.splines.function import AdditiveFunction
 from skwic.splines.path import STRONGEST, SplineData, SplinePath
 from skwic.splines.smoothing import FIRST_SIZE

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skwic._typing import FloatArray, Parameters
-from skwic._validation import check_number
+from skwic._validation import check_number, is_auto
 from skwic.linear.ridge import TallRidge
 from skwic.splines.growth import prepare, tune
 from skwic.splines.path import SplinePath
@@ -66,11 +66,6 @@ class Fitter:
     def __call__(self, model: Any) -> Any:
         """Return the candidate's `Fit`."""
         return self.choose(model).fit
-
-
-def is_auto(value: Any) -> bool:
-    """Return whether a parameter is left to the data."""
-    return isinstance(value, str) and value == "auto"
 
 
 def _is_strength(value: Any) -> bool:

@@ -10,14 +10,13 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from skwic._typing import Data, FloatArray, Parameters, Weight, WeightCallable
-from skwic._validation import check_number, check_option
+from skwic._validation import check_number, check_option, is_auto
 from skwic.families import FAMILIES, Family, Poisson, Tweedie, find_family
 from skwic.families.links import LOG
 from skwic.fit import Fit, LossKey
 from skwic.fit.row_weight import bind_fit_weight, bind_weight
 from skwic.splines.columns import read_new_columns, validate_target
 from skwic.splines.estimator import PSplineModel
-from skwic.splines.fitter import is_auto
 from skwic.splines.growth import tune
 from skwic.splines.outliers import check_side
 from skwic.splines.path import SplineData, SplinePath

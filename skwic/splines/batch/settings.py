@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skwic._typing import FloatArray, WeightCallable
-from skwic._validation import check_integer, check_number, check_option
+from skwic._validation import check_integer, check_number, check_option, is_auto
 from skwic.criteria import CRITERIA
 from skwic.families import Family
 from skwic.splines.basis import BSplineBasis
@@ -81,7 +81,7 @@ def check_functions(weight_function: Any, sample_weight: Any) -> dict[str, Any]:
 
 
 def _as_grid(value: Any, name: str, check: Callable[[Any, str, int], Any]) -> Any:
-    if isinstance(value, str) and value == "auto":
+    if is_auto(value):
         return None
     grid = list(value) if np.iterable(value) else [value]
     if isinstance(value, str) or not grid:

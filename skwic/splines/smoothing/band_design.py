@@ -7,7 +7,7 @@ from scipy import sparse
 
 from skwic._typing import FloatArray
 from skwic.splines.basis import BSplineBasis
-from skwic.splines.smoothing.records import evaluate
+from skwic.splines.smoothing.records import accumulate, evaluate
 
 
 class BandDesign:
@@ -39,12 +39,7 @@ class BandDesign:
 
     def adjoint(self, values: FloatArray) -> FloatArray:
         """Return B′ values (m, k) for values (m, n)."""
-        design = self._design
-        return (
-            design.adjoint(values.T).T
-            if design.cell.ndim == 1
-            else design.adjoint(values)
-        )
+        return accumulate(self._design, values)
 
     def gram(self, weight: FloatArray) -> FloatArray:
         """Return the bands (m, k, width) of B′ diag(weight) B."""

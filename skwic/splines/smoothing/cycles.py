@@ -5,7 +5,7 @@ import numpy as np
 from skwic._typing import FloatArray
 from skwic.splines.design import SplineDesign
 from skwic.splines.smoothing.noise import standardize
-from skwic.splines.smoothing.records import Series, Smooths
+from skwic.splines.smoothing.records import Series, Smooths, accumulate
 
 # The least rise of the correlation from half a period to a whole: outright, and in
 # standard errors.
@@ -26,8 +26,7 @@ def missed_cycles(series: Series, smooths: Smooths) -> FloatArray:
         x, own = (a if series.is_shared else a[rows] for a in (unit, present))
         cell = (x * size).astype(np.int32).clip(0, size - 1)
         bins = SplineDesign(cell, np.ones((*cell.shape, 1)), size, size)
-        values = own * residual[rows]
-        sums = bins.adjoint(values.T).T if series.is_shared else bins.adjoint(values)
+        sums = accumulate(bins, own * residual[rows])
         found[rows] = _swings(sums / bins.adjoint(own).clip(1), smooths.edf[rows])
     return found
 

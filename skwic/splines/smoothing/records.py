@@ -163,3 +163,9 @@ class Smooths(NamedTuple):
 def evaluate(design: SplineDesign, coef: FloatArray) -> FloatArray:
     """Return curves (m, n) from coefficients (m, k), on one design or a stack of m."""
     return design.predict(coef.T).T if design.cell.ndim == 1 else design.predict(coef)
+
+
+def accumulate(design: SplineDesign, values: FloatArray) -> FloatArray:
+    """Return B′ values (m, k) for values (m, n): the adjoint of `evaluate`."""
+    is_shared = design.cell.ndim == 1
+    return design.adjoint(values.T).T if is_shared else design.adjoint(values)

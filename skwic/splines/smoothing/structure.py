@@ -9,7 +9,7 @@ from scipy.ndimage import convolve1d
 from skwic._typing import BoolArray, FloatArray
 from skwic.dependence import SerialNoise
 from skwic.splines.basis import BSplineBasis
-from skwic.splines.smoothing.records import Series, Smooths
+from skwic.splines.smoothing.records import Series, Smooths, accumulate
 
 # A curve that uses this share of its functions is held back by their number. Then this
 # little structure, over that of noise, is worth a trial.
@@ -38,9 +38,7 @@ class Missed:
         if series.family.is_quadratic:
             self._square = np.maximum(self._square, smooths.deviance)
         self._mass = _halvings(bins.adjoint(share))
-        self._sums = _halvings(
-            bins.adjoint(weighted.T).T if series.is_shared else bins.adjoint(weighted)
-        )
+        self._sums = _halvings(accumulate(bins, weighted))
 
     def needs(self, size: int) -> BoolArray:
         """Return whether `size` functions are worth a trial."""
